@@ -17,8 +17,8 @@ from common import best_time, print_table, yardstick
 from threadpoolctl import threadpool_limits
 
 import unbabble
-from unbabble.bleed import find_clocks
 from unbabble.dsp.source import ArraySource
+from unbabble.sync import find_clocks
 
 SEEDS = (100, 200, 300)
 

@@ -79,7 +79,7 @@ def strangers() -> Iterator[Row]:
             for step in steps:
                 speech = scenes.load(people[(k + step) % len(people)] / "test.flac", seconds=10)
                 extraction = extract_source(ArraySource(speech[None], RATE), voice)
-                left = collect(extraction.blocks, 1, len(speech))
+                left = collect(extraction.tracks[0].blocks(), 1, len(speech))
                 reductions.append(min(40, 20 * np.log10(speech.std() / (left.std() + 1e-12))))
                 missing.append(extraction.findings.voice_missing)
         counts = (f"{sum(flags)} of {len(flags)}" for flags in (np.array(reductions) >= 15, missing))

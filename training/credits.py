@@ -24,4 +24,4 @@ def section(kind: str, name_column: str) -> str:
 
 notice = f"\n## AN4_LICENSE.txt\n\n```text\n{(POOL / 'speech/AN4_LICENSE.txt').read_text().strip()}\n```\n"
 text = HEADING + section("speech", "corpus") + section("noise", "repository_or_package") + notice
-(ROOT / "src/unbabble/extraction/CREDITS.md").write_text(text, encoding="utf-8")
+(ROOT / "src/unbabble/models/CREDITS.md").write_text(text, encoding="utf-8")

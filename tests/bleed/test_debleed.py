@@ -14,10 +14,12 @@ def clean(*tracks, rates=None):
     rates = rates or [RATE] * len(tracks)
     sources = [ArraySource(np.atleast_2d(x).astype(np.float32), rate) for x, rate in zip(tracks, rates, strict=True)]
     result = debleed_sources(sources)
-    blocks = list(result.blocks)
+    blocks = list(result.render())
     joined = [np.concatenate([block for n, block in blocks if n == k], axis=1) for k in range(len(tracks))]
     assert [x.shape for x in joined] == [source.audio.shape for source in sources]
-    return [x.reshape(np.shape(track)) for x, track in zip(joined, tracks, strict=True)], " ".join(result.notes)
+    return [x.reshape(np.shape(track)) for x, track in zip(joined, tracks, strict=True)], " ".join(
+        result.findings.notes
+    )
 
 
 def worst(own, tracks):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from unbabble.bleed.filters import LEAD, LOADING, put_back, refit
-from unbabble.dsp.lanes import WIDTH
+from unbabble.dsp.kernels.lanes import WIDTH
 
 TAPS, FRAMES = 4, 50
 

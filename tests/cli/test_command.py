@@ -94,7 +94,7 @@ def test_help_loads_nothing_heavy():
 
 def test_compiling_is_explained(monkeypatch, capsys):
     def job(*arguments, **settings):
-        logging.getLogger("unbabble.dsp.compiled").info("Compiling")
+        logging.getLogger("unbabble.dsp.kernels.compiled").info("Compiling")
         return jobs.Report("extract", [])
 
     monkeypatch.setattr(jobs, "extract_file", job)

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from unbabble.dsp import atomic, compiled
+from unbabble.dsp import atomic
+from unbabble.dsp.kernels import compiled
 
 EVERY_JOB = """
 import hashlib, logging, sys
@@ -65,7 +66,7 @@ def build(tmp_path, monkeypatch):
 
 def test_a_kernel_is_cached_until_any_of_the_package_changes(build, monkeypatch):
     assert (build(1)(10), build(2)(10), build(2)(0.5)) == (11, 11, 2.5)
-    monkeypatch.setattr(compiled, "STAMP", b"after an upgrade")
+    monkeypatch.setattr(compiled, "stamp", lambda folder: b"after an upgrade")
     assert build(2)(10) == 12
 
 

@@ -22,7 +22,7 @@ def voice(name="first", rate=RATE):
 
 def run(audio, voices):
     extraction = extract_source(ArraySource(audio[None], RATE), voices)
-    return collect(extraction.blocks, 1, len(audio))[0], extraction.findings
+    return collect(extraction.tracks[0].blocks(), 1, len(audio))[0], extraction.findings
 
 
 @pytest.mark.parametrize("rate", [8000, 11_025, 16_000, 44_100, 96_000])

@@ -11,7 +11,8 @@ from synthetic import decibels
 
 import unbabble
 from unbabble import UnbabbleError, jobs
-from unbabble.extraction import Extraction, Findings
+from unbabble.dsp.result import Result, Shape
+from unbabble.extraction import Findings
 from unbabble.jobs import Options, extracting
 from unbabble.media.loudness import measure
 
@@ -130,7 +131,7 @@ def test_the_seconds_of_a_voice_are_told_and_a_missing_one_writes_nothing(
 ):
     findings = Findings(speech=[(0.0, 4.0)], voices=[found])
     monkeypatch.setattr(
-        extracting, "extract_source", lambda source, *_: Extraction(source.blocks(), "guided", findings)
+        extracting, "extract_source", lambda source, *_: Result.single(Shape.of(source), source.blocks, findings)
     )
     if written:
         assert jobs.extract_file(street, voices=[me]).notes == ["Found 2.5 s of me.wav."]

@@ -11,7 +11,7 @@ from training.guided.export import stored
 from training.guided.recipe import ABLATIONS, CLIPS, SHIPPED, VALIDATION_BATCHES
 from training.guided.reference import write_reference
 from training.guided.train import Data, train
-from unbabble.extraction.guided.weights import weights_path
+from unbabble.models.guided.weights import weights_path
 
 parser = argparse.ArgumentParser("python -m training.guided", description=__doc__)
 parser.add_argument("--audio", type=Path, default=Path("../shared/audio/train"), help="holds speech/ and noise/")

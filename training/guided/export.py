@@ -3,7 +3,7 @@
 import numpy as np
 from torch import Tensor
 
-from unbabble.extraction.guided.dense import quantise
+from unbabble.dsp.kernels.dense import quantise
 
 
 def stored(weights: dict[str, Tensor]) -> dict[str, np.ndarray]:

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from unbabble.extraction.guided import layout as size
-from unbabble.extraction.guided.layout import BAND_BINS, BAND_WIDTH, BANDS, BINS, FINE_BINS, WIDTH
+from unbabble.models.guided import layout as size
+from unbabble.models.guided.layout import BAND_BINS, BAND_WIDTH, BANDS, BINS, FINE_BINS, WIDTH
 
 
 @dataclass(frozen=True)

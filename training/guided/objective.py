@@ -9,7 +9,7 @@ from training.guided.network import Network, Output
 from training.guided.scenes import Batch
 from training.guided.spectra import Transform
 from unbabble.dsp.stft import Stft
-from unbabble.extraction.guided.layout import BINS, framing
+from unbabble.models.guided.layout import BINS, framing
 
 
 def nmf_share(mixture: Tensor, enrolment: Tensor) -> Tensor:

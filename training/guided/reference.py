@@ -12,10 +12,10 @@ from training.guided.corpus import RATE
 from training.guided.export import restored
 from training.guided.network import Design, Network
 from training.guided.spectra import Transform
-from unbabble.extraction.guided.layout import BINS, framing
-from unbabble.extraction.guided.weights import weights_path
+from unbabble.models.guided.layout import BINS, framing
+from unbabble.models.guided.weights import weights_path
 
-FOLDER = Path(__file__).parents[2] / "tests/extraction/guided"
+FOLDER = Path(__file__).parents[2] / "tests/models"
 SAMPLES = 64 * 256
 
 

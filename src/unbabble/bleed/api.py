@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from unbabble.bleed.alignment import Standing, survey
-from unbabble.bleed.clock import Clock
 from unbabble.bleed.mixdown import find_mixes
 from unbabble.bleed.room import STAGE, Room
 from unbabble.dsp.arrays import Floats, as_channels, check_rate, check_strength
+from unbabble.dsp.result import Result, Shape
 from unbabble.dsp.source import ArraySource, Source
 from unbabble.errors import UnbabbleError
+from unbabble.sync.alignment import Standing, survey
+from unbabble.sync.clock import Clock
 
 MAX_CHANNELS = 32  # over all tracks; time and memory grow with the square of the people
 MAX_TRACKS = 16
@@ -20,10 +21,7 @@ SELDOM = 0.05  # of the time
 
 
 @dataclass(frozen=True, eq=False)
-class Debleeding:
-    """Cleaned tracks, and what was found in them."""
-
-    blocks: Iterator[tuple[int, Floats]]  # (track, block) on the track's own clock; the tracks take turns
+class Findings:
     clocks: list[Clock]
     notes: list[str]  # complete once the blocks are used up
 
@@ -38,13 +36,13 @@ def debleed(audio: ArrayLike, rate: int, *, strength: float = 1.0) -> Floats:
     """
     tracks, rate = as_channels(audio), check_rate(rate)
     cleaned, done = np.empty_like(tracks), [0] * len(tracks)
-    for k, block in debleed_sources([ArraySource(track[None], rate) for track in tracks], strength).blocks:
+    for k, block in debleed_sources([ArraySource(track[None], rate) for track in tracks], strength).render():
         cleaned[k, done[k] : done[k] + block.shape[1]] = block[0]
         done[k] += block.shape[1]
     return cleaned
 
 
-def debleed_sources(tracks: Sequence[Source], strength: float = 1.0) -> Debleeding:
+def debleed_sources(tracks: Sequence[Source], strength: float = 1.0) -> Result[Findings]:
     """`debleed` for one source per person. They may differ in rate, length and channels."""
     strength = check_strength(strength)
     if len(tracks) < 2:
@@ -64,7 +62,8 @@ def debleed_sources(tracks: Sequence[Source], strength: float = 1.0) -> Debleedi
     notes += [
         f"Track {k + 1} is a mix of other tracks, so it has no owner and is left as it is." for k in sorted(mixes)
     ]
-    return Debleeding(_clean(tracks, standings, mixes, strength, notes), [s.clock for s in standings], notes)
+    findings = Findings([s.clock for s in standings], notes)
+    return Result([Shape.of(t) for t in tracks], lambda: _clean(tracks, standings, mixes, strength, notes), findings)
 
 
 def _describe(k: int, standing: Standing) -> Iterator[str]:

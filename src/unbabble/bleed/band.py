@@ -9,7 +9,7 @@ from unbabble.bleed.channel import Channel
 from unbabble.bleed.filters import CHUNK, LEAD, PAUSE, Indices, put_back, refit
 from unbabble.bleed.talkers import Flags, Talk
 from unbabble.dsp.arrays import Floats, Spectra
-from unbabble.dsp.lanes import WIDTH
+from unbabble.dsp.kernels.lanes import WIDTH
 
 # By a band's first bin, at 4 Hz each. Rooms ring for 0.7 s in the bass; the treble rings less and holds little power.
 TAPS = ((0, 512, 2048), (11, 7, 5))

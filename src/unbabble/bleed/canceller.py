@@ -9,7 +9,7 @@ import numpy as np
 from unbabble.bleed.band import Band
 from unbabble.bleed.talkers import who_talks
 from unbabble.dsp.arrays import Floats
-from unbabble.dsp.lanes import WIDTH
+from unbabble.dsp.kernels.lanes import WIDTH
 from unbabble.dsp.pool import ordered_map
 from unbabble.dsp.stft import Stft, fast_size
 

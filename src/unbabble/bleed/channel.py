@@ -7,7 +7,7 @@ from unbabble.bleed import powers
 from unbabble.bleed.powers import TINY
 from unbabble.bleed.talkers import Flags
 from unbabble.dsp.arrays import Floats
-from unbabble.dsp.lanes import WIDTH
+from unbabble.dsp.kernels.lanes import WIDTH
 
 Series = NDArray[np.floating]  # one value for each frame
 

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unbabble.dsp.arrays import Floats
-from unbabble.dsp.compiled import kernel
-from unbabble.dsp.lanes import Lanes, lanes, larger, root, scratch, splat
+from unbabble.dsp.kernels.compiled import kernel
+from unbabble.dsp.kernels.lanes import Lanes, lanes, larger, root, scratch, splat
 
 Indices = NDArray[np.int64]
 

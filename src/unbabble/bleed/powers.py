@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unbabble.dsp.arrays import Floats
-from unbabble.dsp.compiled import kernel
-from unbabble.dsp.lanes import Lanes, lanes, larger, root, scratch, splat
+from unbabble.dsp.kernels.compiled import kernel
+from unbabble.dsp.kernels.lanes import Lanes, lanes, larger, root, scratch, splat
 
 TINY = 1e-12  # each band is scaled to a mean power of 1
 FLOOR_BIAS = 2.3  # the mean of steady noise over the least of its smoothed power

@@ -7,11 +7,11 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from unbabble.bleed.alignment import Standing
 from unbabble.bleed.canceller import Canceller
-from unbabble.bleed.clock import Placement
 from unbabble.dsp.arrays import Floats, runs
 from unbabble.dsp.source import Source, spans
+from unbabble.sync.alignment import Standing
+from unbabble.sync.clock import Placement
 
 STAGE = "Removing bleed"
 MAX_RATE = 48_000  # sound above 24 kHz is left as it is

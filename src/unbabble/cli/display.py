@@ -77,7 +77,7 @@ class _Sayer(logging.Handler):
 @contextlib.contextmanager
 def explain_waits() -> Iterator[None]:
     """Show the line that says why a first run is slow."""
-    log, handler = logging.getLogger("unbabble.dsp.compiled"), _Sayer()
+    log, handler = logging.getLogger("unbabble.dsp.kernels.compiled"), _Sayer()
     log.setLevel(logging.INFO)
     log.addHandler(handler)
     try:

@@ -1,6 +1,6 @@
 """One microphone: take a voice out of noise and other talkers."""
 
-from unbabble.extraction.api import METHODS, Extraction, extract, extract_source
+from unbabble.extraction.api import METHODS, extract, extract_source
 from unbabble.extraction.enrolment import enroll, enroll_sources
 from unbabble.extraction.findings import Findings
 from unbabble.extraction.stream import ExtractStream
@@ -9,7 +9,6 @@ from unbabble.extraction.voice import Voice
 __all__ = [
     "METHODS",
     "ExtractStream",
-    "Extraction",
     "Findings",
     "Voice",
     "enroll",

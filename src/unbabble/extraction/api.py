@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from importlib import import_module
 from typing import Protocol
 
@@ -10,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from unbabble.dsp.arrays import Floats, as_channels, check_method, check_rate, check_strength
+from unbabble.dsp.result import Result, Shape
 from unbabble.dsp.source import ArraySource, Follower, Source, collect
 from unbabble.dsp.stream import FrameStream
 from unbabble.errors import UnbabbleError
@@ -48,19 +48,18 @@ def as_voices(voice: Voices) -> list[Voice]:
     return voices  # type: ignore[return-value]
 
 
-@dataclass(frozen=True, eq=False)
-class Extraction:
-    blocks: Iterator[Floats]
-    method: str  # never "auto"
-    findings: Findings  # complete once `blocks` is used up
-
-
-def extract_source(source: Source, voices: Voices = None, method: str = "auto", strength: float = 1.0) -> Extraction:
+def extract_source(
+    source: Source, voices: Voices = None, method: str = "auto", strength: float = 1.0
+) -> Result[Findings]:
     """`extract` for a recording of any length, in flat memory."""
-    voices, strength, findings = as_voices(voices), check_strength(strength), Findings()
-    chosen = load_method(method)
-    blocks = chosen.extract_blocks(source, voices, findings) if strength else source.blocks("Copying")
-    return Extraction(_blended(source, blocks, strength) if 0 < strength < 1 else blocks, METHODS[method], findings)
+    wanted, strength, chosen = as_voices(voices), check_strength(strength), load_method(method)
+    findings = Findings(METHODS[method])
+
+    def blocks() -> Iterator[Floats]:
+        kept = chosen.extract_blocks(source, wanted, findings) if strength else source.blocks("Copying")
+        return _blended(source, kept, strength) if 0 < strength < 1 else kept
+
+    return Result.single(Shape.of(source), blocks, findings)
 
 
 def _blended(source: Source, blocks: Iterator[Floats], strength: float) -> Iterator[Floats]:
@@ -82,7 +81,7 @@ def extract(audio: ArrayLike, rate: int, voice: Voices = None, method: str = "au
     """
     source = ArraySource(as_channels(audio), check_rate(rate))
     extraction = extract_source(source, voice, method, strength)
-    kept = collect(extraction.blocks, source.channels, source.samples)
+    kept = collect(extraction.tracks[0].blocks(), source.channels, source.samples)
     if extraction.findings.voice_missing:
         warnings.warn("the audio holds speech, but none by the given voice, so all of it was removed", stacklevel=2)
     return kept.reshape(np.shape(audio))

@@ -19,6 +19,7 @@ LEAST_VOICE = 0.25  # seconds; about a word
 class Findings:
     """Filled in as the blocks of an extraction are used. A method leaves None what it cannot tell."""
 
+    method: str = "guided"  # never "auto"
     speech: list[Span] | None = None  # anyone speaks
     voices: list[list[Span]] | None = None  # each given voice speaks
     noise: list[Span] = field(default_factory=list)  # taken as noise alone

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from unbabble.bleed import Clock, debleed_sources, on_first_clock
+from unbabble.bleed import debleed_sources
 from unbabble.dsp.arrays import Floats, check_strength
 from unbabble.dsp.source import Follower, Source
 from unbabble.errors import UnbabbleError
@@ -15,6 +15,7 @@ from unbabble.jobs.report import DEFAULTS, Options, PathLike, Progress, Report
 from unbabble.jobs.sources import Channel, Stacked, Watched, describe, open_input
 from unbabble.jobs.spool import Spool
 from unbabble.media import Recording
+from unbabble.sync import Clock, on_first_clock
 
 
 def debleed_files(
@@ -53,7 +54,7 @@ def debleed_files(
         picture = options.plot and Picture(files, options, progress)
 
         debleeding = debleed_sources([Watched(track, progress) for track in tracks], strength)
-        blocks, clocks = debleeding.blocks, debleeding.clocks
+        blocks, clocks = debleeding.render(), debleeding.findings.clocks
         if multitrack:
             blocks = _joined(blocks, [files.spool(targets[0], track) for track in tracks], progress)
         originals = [Follower(each) for each in recordings]
@@ -77,7 +78,7 @@ def debleed_files(
         {"name": label, **describe(track), "offset": clock.offset, "drift": clock.drift, "related": clock.related}
         for label, track, clock in zip(labels, tracks, clocks, strict=True)
     ]
-    notes = [note for each in recordings for note in each.notes] + debleeding.notes + files.notes
+    notes = [note for each in recordings for note in each.notes] + debleeding.findings.notes + files.notes
     return Report("debleed", paths, files.written, notes, {"tracks": found, "loudness": files.loudness})
 
 

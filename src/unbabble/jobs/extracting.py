@@ -81,7 +81,7 @@ def extract_file(
         wanted = [load_voice(voice, progress) for voice in voices]
         extraction = extract_source(Watched(recording, progress), wanted, method, strength)
         original = Follower(recording)
-        for block in extraction.blocks:
+        for block in extraction.tracks[0].blocks():
             result.write(block)
             if rest:
                 rest.write(original.take(block.shape[1]) - block)
@@ -98,7 +98,7 @@ def extract_file(
     notes = [f"Found {s:.1f} s of {label}." for label, s in zip(labels, seconds, strict=True) if s is not None]
     found = {
         **describe(recording),
-        "method": extraction.method,
+        "method": findings.method,
         "speech_seconds": None if findings.speech is None else total(findings.speech),
         "speech": findings.speech,
         "voices": [

@@ -79,7 +79,7 @@ def _on_one_clock(recordings: Sequence[Recording], progress: Progress | None) ->
     first, notes = recordings[0], [note for each in recordings for note in each.notes]
     if len(recordings) == 1:
         return first, notes
-    from unbabble.bleed import find_clocks, on_first_clock
+    from unbabble.sync import find_clocks, on_first_clock
 
     clocks = find_clocks([Watched(each, progress) for each in recordings])
     others = []

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from unbabble.dsp.arrays import Floats
-from unbabble.dsp.compiled import kernel
-from unbabble.dsp.lanes import WIDTH, lanes, root, splat
+from unbabble.dsp.kernels.compiled import kernel
+from unbabble.dsp.kernels.lanes import WIDTH, lanes, root, splat
 from unbabble.dsp.pool import ordered_map, thread_count
 from unbabble.dsp.stft import Stft, Synthesiser
 

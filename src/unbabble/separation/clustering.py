@@ -7,10 +7,10 @@ share each voice's activity over time, which is what keeps a voice in the same c
 import numpy as np
 
 from unbabble.dsp.arrays import Floats
-from unbabble.dsp.compiled import kernel
-from unbabble.dsp.lanes import WIDTH, lanes, larger, scratch, splat
+from unbabble.dsp.kernels.compiled import kernel
+from unbabble.dsp.kernels.hermitian import add, clear, inner, invert, outer, trace
+from unbabble.dsp.kernels.lanes import WIDTH, lanes, larger, scratch, splat
 from unbabble.separation.bands import Bands, identities, size_of, smooth, whiten
-from unbabble.separation.hermitian import add, clear, inner, invert, outer, trace
 from unbabble.separation.microphones import FIRST_MICS
 
 ROUNDS = 14

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from unbabble.dsp.arrays import Floats
-from unbabble.dsp.compiled import inlined, kernel
-from unbabble.dsp.lanes import WIDTH, Lanes, lanes, larger, scratch, splat
+from unbabble.dsp.kernels.compiled import inlined, kernel
+from unbabble.dsp.kernels.hermitian import add, clear, column, dot, inner, invert, outer, times, trace
+from unbabble.dsp.kernels.lanes import WIDTH, Lanes, lanes, larger, scratch, splat
 from unbabble.separation.bands import Bands, identities, in_parts, power, size_of, smooth, whiten
-from unbabble.separation.hermitian import add, clear, column, dot, inner, invert, outer, times, trace
 
 LEAST_VARIANCE = 3e-5  # of a voice, relative to its bin's mean power
 NOISE_VARIANCE = 0.02

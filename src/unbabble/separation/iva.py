@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unbabble.dsp.arrays import Floats
-from unbabble.dsp.compiled import inlined, kernel
-from unbabble.dsp.lanes import WIDTH, Lanes, lanes, larger, root, scratch, splat
+from unbabble.dsp.kernels.compiled import inlined, kernel
+from unbabble.dsp.kernels.hermitian import add, clear, dot, invert, outer, times, trace
+from unbabble.dsp.kernels.lanes import WIDTH, Lanes, lanes, larger, root, scratch, splat
 from unbabble.separation.bands import Bands, in_parts, power, size_of, smooth, whiten
-from unbabble.separation.hermitian import add, clear, dot, invert, outer, times, trace
 
 BLOCK = 4  # bins that share a variance
 LEAST_VARIANCE = 1e-3  # of an output, relative to its mean

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from unbabble.dsp.arrays import Floats, check_rate
-from unbabble.dsp.compiled import kernel
+from unbabble.dsp.kernels.compiled import kernel
 from unbabble.dsp.source import spans
 from unbabble.dsp.stream import stream_block
 from unbabble.errors import UnbabbleError

@@ -6,9 +6,9 @@ import numpy as np
 
 from unbabble.dsp.arrays import Floats
 from unbabble.extraction import extract
-from unbabble.extraction.guided.layout import framing
-from unbabble.extraction.guided.network import timbres
-from unbabble.extraction.guided.weights import shipped
+from unbabble.models.guided.layout import framing
+from unbabble.models.guided.network import timbres
+from unbabble.models.guided.weights import shipped
 from unbabble.separation.bands import Bands, power, smooth
 from unbabble.separation.microphones import RATE
 

@@ -12,7 +12,7 @@ from typing import cast
 import numpy as np
 
 from unbabble.dsp.arrays import Floats, Spectra
-from unbabble.dsp.lanes import WIDTH
+from unbabble.dsp.kernels.lanes import WIDTH
 from unbabble.dsp.stft import Stft, fast_size
 from unbabble.dsp.stream import FrameStream
 from unbabble.separation.bands import Bands, smooth

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unbabble.dsp.arrays import Floats
-from unbabble.dsp.lanes import WIDTH
+from unbabble.dsp.kernels.lanes import WIDTH
 from unbabble.dsp.resample import resample
 from unbabble.dsp.stft import Stft, fast_size
 from unbabble.separation.anchors import Anchors

@@ -7,7 +7,7 @@ variances there, and its Wiener filter changes from point to point.
 import numpy as np
 
 from unbabble.dsp.arrays import Floats
-from unbabble.dsp.lanes import WIDTH
+from unbabble.dsp.kernels.lanes import WIDTH
 from unbabble.dsp.stft import fast_size
 from unbabble.separation.bands import Bands, identities, power, smooth
 from unbabble.separation.full_rank import LEAST_SPREAD, Model

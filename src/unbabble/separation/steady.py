@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from unbabble.dsp.arrays import Floats
-from unbabble.dsp.compiled import kernel
+from unbabble.dsp.kernels.compiled import kernel
 from unbabble.separation.microphones import RATE, Doubles
 
 # Time constants, in seconds

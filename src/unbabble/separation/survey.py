@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from unbabble.dsp.arrays import Floats
-from unbabble.dsp.lanes import WIDTH
+from unbabble.dsp.kernels.lanes import WIDTH
 from unbabble.dsp.stft import Stft
 from unbabble.separation.bands import Bands, identities, power, size_of, smooth, whiten
 from unbabble.separation.clustering import cluster

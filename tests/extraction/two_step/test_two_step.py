@@ -117,7 +117,7 @@ def test_findings_mark_the_pause_and_threads_change_nothing(monkeypatch):
     for threads in "12":
         monkeypatch.setenv("UNBABBLE_THREADS", threads)
         extraction = extract_source(source, voice(), "two-step")
-        results.append(np.concatenate(list(extraction.blocks), axis=1))
+        results.append(np.concatenate(list(extraction.tracks[0].blocks()), axis=1))
     np.testing.assert_array_equal(*results)
     marked = np.zeros(len(speech), bool)
     for start, stop in extraction.findings.noise:

@@ -7,10 +7,10 @@ import numpy as np
 
 from unbabble.dsp.arrays import Floats
 from unbabble.dsp.pool import serial_blas
-from unbabble.extraction.guided.layout import BINS, framing, widened
-from unbabble.extraction.guided.network import Guidance, guidance
-from unbabble.extraction.guided.weights import Weights
 from unbabble.extraction.voice import Voice
+from unbabble.models.guided.layout import BINS, framing, widened
+from unbabble.models.guided.network import Guidance, guidance
+from unbabble.models.guided.weights import Weights
 
 LONGEST = 30  # seconds; more adds nothing
 HERTZ = (np.arange(BINS) + 1e-3) * 8000 / BINS

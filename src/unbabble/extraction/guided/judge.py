@@ -11,12 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unbabble.dsp.arrays import Floats
-from unbabble.dsp.compiled import kernel
+from unbabble.dsp.kernels.compiled import kernel
 from unbabble.extraction.guided.enrolled import MICROPHONES, Enrolled
-from unbabble.extraction.guided.layers import ONE, running_mean, sigmoid
-from unbabble.extraction.guided.layout import OVERLAP, SPEECH, STRANGER, VOICE
-from unbabble.extraction.guided.network import Heard, Trunk
-from unbabble.extraction.guided.weights import Weights
+from unbabble.models.guided.layers import ONE, running_mean, sigmoid
+from unbabble.models.guided.layout import OVERLAP, SPEECH, STRANGER, VOICE
+from unbabble.models.guided.network import Heard, Trunk
+from unbabble.models.guided.weights import Weights
 
 RECENT_FRAMES, LASTING_FRAMES = 50, 1000
 # Of speech whose logit of being a stranger's is under SURELY_OWN:

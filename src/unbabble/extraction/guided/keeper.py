@@ -6,10 +6,10 @@ from numpy.typing import NDArray
 from unbabble.dsp.arrays import Floats, Spectra
 from unbabble.extraction.guided.enrolled import Enrolled
 from unbabble.extraction.guided.judge import Judge
-from unbabble.extraction.guided.layout import BINS, SPEECH, widened
-from unbabble.extraction.guided.network import Filter, Front, Trunk
 from unbabble.extraction.guided.treble import treble_state, with_treble
-from unbabble.extraction.guided.weights import Weights
+from unbabble.models.guided.layout import BINS, SPEECH, widened
+from unbabble.models.guided.network import Filter, Front, Trunk
+from unbabble.models.guided.weights import Weights
 
 RUMBLE_BINS = 2  # up to 30 Hz, where nobody speaks
 # The share of the doubt that is heeded even once the voice is certain, since guidance can take a sibilant for someone

@@ -8,9 +8,9 @@ from unbabble.dsp.arrays import Spectra
 from unbabble.dsp.stream import FrameStream
 from unbabble.extraction.guided.enrolled import enrolled
 from unbabble.extraction.guided.keeper import Keeper
-from unbabble.extraction.guided.layout import framing
-from unbabble.extraction.guided.weights import shipped
 from unbabble.extraction.voice import Voice
+from unbabble.models.guided.layout import framing
+from unbabble.models.guided.weights import shipped
 
 HISTORY = 2  # frames that the filter reads back
 

@@ -11,9 +11,9 @@ from unbabble.dsp.source import Source, Window, joined, windows
 from unbabble.extraction.findings import Findings, add_spans
 from unbabble.extraction.guided.enrolled import enrolled
 from unbabble.extraction.guided.keeper import Keeper
-from unbabble.extraction.guided.layout import framing
-from unbabble.extraction.guided.weights import shipped
 from unbabble.extraction.voice import Voice
+from unbabble.models.guided.layout import framing
+from unbabble.models.guided.weights import shipped
 
 LONGEST, SHORTEST, CONTEXT, FADE = 16.0, 4.0, 1.0, 0.1  # seconds
 STRETCH_SAMPLES = 1_000_000  # over all channels; keeps memory level at high rates

@@ -7,9 +7,9 @@ a multiple of the noise there. The multiples are learned from frames that are cl
 import numpy as np
 
 from unbabble.dsp.arrays import Floats, Spectra
-from unbabble.dsp.compiled import kernel
-from unbabble.extraction.guided.layers import ONE, running_mean, sigmoid
-from unbabble.extraction.guided.layout import BINS, POWER_FLOOR, SPEECH
+from unbabble.dsp.kernels.compiled import kernel
+from unbabble.models.guided.layers import ONE, running_mean, sigmoid
+from unbabble.models.guided.layout import BINS, POWER_FLOOR, SPEECH
 
 BELOW = BINS // 2  # 4 kHz
 BAND_BINS = 24  # 500 Hz

@@ -3,7 +3,7 @@
 import numpy as np
 
 from unbabble.dsp.arrays import Floats
-from unbabble.dsp.compiled import kernel
+from unbabble.dsp.kernels.compiled import kernel
 from unbabble.extraction.nmf import FLOOR
 
 

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from unbabble.bleed.clock import Clock
-from unbabble.bleed.lags import fit_clock
-from unbabble.bleed.matching import is_copy, match
-from unbabble.bleed.sketch import RATE, sketch
 from unbabble.dsp.pool import ordered_map
 from unbabble.dsp.source import Source
+from unbabble.sync.clock import Clock
+from unbabble.sync.lags import fit_clock
+from unbabble.sync.matching import is_copy, match
+from unbabble.sync.sketch import RATE, sketch
 
 
 @dataclass(frozen=True)

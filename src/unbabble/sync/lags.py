@@ -8,9 +8,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from unbabble.bleed.clock import Clock
-from unbabble.bleed.matching import PROBE, Match
-from unbabble.bleed.sketch import RATE, Sketch
+from unbabble.sync.clock import Clock
+from unbabble.sync.matching import PROBE, Match
+from unbabble.sync.sketch import RATE, Sketch
 
 Doubles = NDArray[np.float64]
 

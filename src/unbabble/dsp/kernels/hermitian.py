@@ -5,8 +5,8 @@ A matrix is packed into (size, size) reals: for i <= j, `h[i, j]` is the real pa
 Kernels get `size` as the length of a tuple, which makes it a constant, so that these loops unroll.
 """
 
-from unbabble.dsp.compiled import inlined
-from unbabble.dsp.lanes import Lanes, larger, splat
+from unbabble.dsp.kernels.compiled import inlined
+from unbabble.dsp.kernels.lanes import Lanes, larger, splat
 
 
 @inlined

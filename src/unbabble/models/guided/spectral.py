@@ -7,9 +7,9 @@ summed as powers and cross-products, so that their polarity does not matter, and
 import numpy as np
 
 from unbabble.dsp.arrays import Floats, Spectra
-from unbabble.dsp.compiled import kernel
-from unbabble.extraction.guided.layers import ONE, running_mean, sigmoid
-from unbabble.extraction.guided.layout import (
+from unbabble.dsp.kernels.compiled import kernel
+from unbabble.models.guided.layers import ONE, running_mean, sigmoid
+from unbabble.models.guided.layout import (
     BAND_BINS,
     BAND_HINT,
     BAND_MAPS,

@@ -14,7 +14,7 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from unbabble.dsp.arrays import Floats
-from unbabble.dsp.compiled import kernel
+from unbabble.dsp.kernels.compiled import kernel
 
 # (panels, pairs of inputs + TAIL, 2 * PANEL). Each row holds, output by output, the weights of one pair.
 Layer = NDArray[np.int8]

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from synthetic import decibels
 
-from unbabble.extraction.guided.dense import MAX_INPUTS, PLAIN, dense, pack, quantise
-from unbabble.extraction.guided.layers import running_mean
-from unbabble.extraction.guided.layout import framing
-from unbabble.extraction.guided.network import Filter, Front, Trunk, guidance
-from unbabble.extraction.guided.weights import shipped, weights_path
+from unbabble.dsp.kernels.dense import MAX_INPUTS, PLAIN, dense, pack, quantise
+from unbabble.models.guided.layers import running_mean
+from unbabble.models.guided.layout import framing
+from unbabble.models.guided.network import Filter, Front, Trunk, guidance
+from unbabble.models.guided.weights import shipped, weights_path
 
 
 def reference(lookahead):

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from unbabble.dsp.arrays import Floats, Spectra
-from unbabble.extraction.guided import layers, layout, spectral
-from unbabble.extraction.guided.dense import NORMED, PLAIN, dense
-from unbabble.extraction.guided.layout import BAND_SUMMARY, BANDS, BINS, SLOTS
-from unbabble.extraction.guided.weights import Weights
+from unbabble.dsp.kernels.dense import NORMED, PLAIN, dense
+from unbabble.models.guided import layers, layout, spectral
+from unbabble.models.guided.layout import BAND_SUMMARY, BANDS, BINS, SLOTS
+from unbabble.models.guided.weights import Weights
 
 
 class _Block:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unbabble.bleed.sketch import RATE, Sketch
 from unbabble.dsp.arrays import Floats
+from unbabble.sync.sketch import RATE, Sketch
 
 PROBE = 6_144  # 1.5 s: 200 ppm smears its peak by only a sample
 NEAR = 1_024  # how far a followed lag may jump

@@ -3,9 +3,9 @@
 import numpy as np
 
 from unbabble.dsp.arrays import Floats
-from unbabble.dsp.compiled import kernel
-from unbabble.dsp.lanes import WIDTH, Lanes, larger, rows_of_lanes, splat
-from unbabble.extraction.guided.dense import NORM_FLOOR, NORMED, PLAIN, Layer, dense, inputs_of
+from unbabble.dsp.kernels.compiled import kernel
+from unbabble.dsp.kernels.dense import NORM_FLOOR, NORMED, PLAIN, Layer, dense, inputs_of
+from unbabble.dsp.kernels.lanes import WIDTH, Lanes, larger, rows_of_lanes, splat
 
 TILE_ROWS = 96  # rows that pass through a block together, so that its hidden layer stays in cache
 ONE = np.float32(1)

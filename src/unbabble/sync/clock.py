@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from unbabble.dsp.arrays import Floats
-from unbabble.dsp.compiled import kernel
+from unbabble.dsp.kernels.compiled import kernel
 from unbabble.dsp.source import BLOCK, Source, spans
 
 TAPS = 64  # of the interpolating sinc, at the lower rate: flat to 91 % of the band, with errors 90 dB down

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from unbabble.dsp.arrays import Floats
-from unbabble.extraction.guided.dense import Layer, pack
+from unbabble.dsp.kernels.dense import Layer, pack
 
 
 def weights_path(lookahead: bool) -> Path:

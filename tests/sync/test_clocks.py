@@ -3,8 +3,8 @@ import pytest
 from bleed_tables import RATE, TONE, leaks, recorded, table, turns, with_tone
 from synthetic import babbler, decibels
 
-from unbabble.bleed import Clock, find_clocks, on_first_clock
 from unbabble.dsp.source import ArraySource, collect
+from unbabble.sync import Clock, find_clocks, on_first_clock
 
 
 def source(track, rate=RATE):

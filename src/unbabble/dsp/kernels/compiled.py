@@ -1,6 +1,7 @@
 """The decorators for compiled inner loops, and their cache on disk."""
 
 import contextlib
+import functools
 import hashlib
 import logging
 import pickle
@@ -27,8 +28,8 @@ OPTIONS: dict[str, Any] = {
     "forceinline": True,
     "no_cfunc_wrapper": True,
 }
-_SOURCES = sorted(Path(__file__).parents[1].rglob("*.py"))
-STAMP = hashlib.sha256(b"".join([numba.__version__.encode(), *map(Path.read_bytes, _SOURCES)])).digest()
+PACKAGE = Path(__file__).parents[2]
+SHARED = ("dsp", "models")  # the folders whose kernels and constants other folders' kernels may use
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +39,7 @@ def kernel(function: Function) -> Function:
     compiled = numba.njit(nogil=True, **OPTIONS)(function)
     if not numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
         with contextlib.suppress(RuntimeError):  # neither the install folder nor home is writable
-            compiled._cache = _Cache(function)  # type: ignore[no-untyped-call]
+            compiled._cache = _Cache(function)
     return cast(Function, compiled)
 
 
@@ -48,26 +49,37 @@ def inlined(function: Function) -> Function:
     return cast(Function, numba.njit(**options)(function))
 
 
+@functools.cache
+def stamp(folder: str) -> bytes:
+    """A hash of all the source that can be compiled into a kernel of one of the package's folders."""
+    sources = sorted(path for name in {folder, *SHARED} for path in (PACKAGE / name).rglob("*.py"))
+    return hashlib.sha256(b"".join([numba.__version__.encode(), *map(Path.read_bytes, sources)])).digest()
+
+
 class _Cache(caching.FunctionCache):
     """numba's cache, in numba's folders, with four changes.
 
-    It notices edits to any of the package's files, so that no kernel outlives an upgrade of one that it calls. It has
+    It notices edits to other files, so that no kernel outlives an upgrade of one that it calls. It has
     no index for processes to race over. A full disk fails no job. And loading does not set up the compiler, which
     would be a third of a short command's time.
     """
 
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)  # type: ignore[no-untyped-call]
+        self._stamp = stamp(function.__module__.removeprefix("unbabble.").partition(".")[0])
+
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError):
             stored = self._path(sig, target_context.codegen()).read_bytes()
-            if stored.startswith(STAMP):
+            if stored.startswith(self._stamp):
                 rtsys.initialize(target_context)
-                return self._impl.rebuild(target_context, pickle.loads(stored.removeprefix(STAMP)))
+                return self._impl.rebuild(target_context, pickle.loads(stored.removeprefix(self._stamp)))
         return None
 
     def save_overload(self, sig: Any, data: Any) -> None:
         if self._impl.check_cachable(data):
             with contextlib.suppress(UnbabbleError), atomic_path(self._path(sig, data.codegen)) as file:
-                file.write_bytes(STAMP + serialize.dumps(self._impl.reduce(data)))
+                file.write_bytes(self._stamp + serialize.dumps(self._impl.reduce(data)))
 
     def _path(self, sig: Any, codegen: Any) -> Path:
         form = hashlib.sha256(repr((sig, codegen.magic_tuple())).encode()).hexdigest()[:16]

@@ -1,0 +1,1 @@
+"""The networks: their runtimes, their files, and the fetching of pretrained ones."""
