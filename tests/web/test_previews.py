@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import unbabble
-from unbabble.jobs.previews import BANDS, HIGHEST, KNEE, LOWEST, make_preview
-from unbabble.jobs.suggesting import suggest
 from unbabble.media import open_recording
+from unbabble.web.previews import BANDS, HIGHEST, KNEE, LOWEST, make_preview
+from unbabble.web.suggesting import suggest
 
 
 def preview(path, audio=None, rate=24_000):

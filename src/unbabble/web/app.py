@@ -16,11 +16,11 @@ from starlette.requests import ClientDisconnect
 from unbabble.dsp.arrays import Floats
 from unbabble.dsp.atomic import writing
 from unbabble.errors import UnbabbleError
-from unbabble.jobs.suggesting import suggest
 from unbabble.web.desk import Desk
 from unbabble.web.files import shown_name
 from unbabble.web.guard import HOSTS, SameOrigin
 from unbabble.web.orders import MAX_FILES, Order, open_upload
+from unbabble.web.suggesting import suggest
 
 STATIC = Path(__file__).with_name("static")
 MAX_UPLOAD = 16 * 10**9

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from unbabble.errors import UnbabbleError
 from unbabble.jobs import Options, names
-from unbabble.jobs.previews import Preview
+from unbabble.web.previews import Preview
 
 Role = Literal["recording", "voice", "result", "residual", "export"]
 

@@ -9,11 +9,11 @@ from pydantic import BaseModel, ConfigDict, Field
 from unbabble import jobs
 from unbabble.errors import UnbabbleError
 from unbabble.jobs.mixing import mix_files
-from unbabble.jobs.previews import make_preview
 from unbabble.jobs.sources import open_input
 from unbabble.media import FORMATS
 from unbabble.web.desk import Job
 from unbabble.web.files import File, Role
+from unbabble.web.previews import make_preview
 
 MAX_FILES = 32
 # Results are kept whole and lossless, so that any strength and format can be made from them.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from unbabble.jobs.previews import CELL, Preview
+from unbabble.web.previews import CELL, Preview
 
 FRAME = 0.1  # seconds
 LOUD_RANGE = 15  # dB under the loud moments at which a frame still counts
