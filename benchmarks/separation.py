@@ -40,7 +40,7 @@ def peer(scene, name):
 
 
 def counted_right(scene):
-    return separate_source(ArraySource(scene.mix, scene.rate)).speakers == len(scene.truth)
+    return len(separate_source(ArraySource(scene.mix, scene.rate)).tracks) == len(scene.truth)
 
 
 def means(scored):
@@ -63,7 +63,9 @@ def simulated_rooms():
 def counting():
     hard = defaultdict(list)
     for scene in hard_scenes(range(9300, 9600)):
-        hard[len(scene.truth)].append(separate_source(ArraySource(scene.mix, scene.rate)).speakers - len(scene.truth))
+        hard[len(scene.truth)].append(
+            len(separate_source(ArraySource(scene.mix, scene.rate)).tracks) - len(scene.truth)
+        )
     rows = ([n, *(sum(np.sign(errors) == sign) for sign in (-1, 0, 1))] for n, errors in sorted(hard.items()))
     print_table(["Voices in a hard room", "Too few", "Right", "Too many"], rows)
     suites = {name: [counted_right(scene) for scene in scenes.SUITES[name](AUDIO)] for name in ("instant", "rooms")}

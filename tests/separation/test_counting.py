@@ -13,7 +13,7 @@ SAMPLES = 12 * RATE
 
 
 def count(mix):
-    return separate_source(ArraySource(mix.astype(np.float32), RATE)).speakers
+    return len(separate_source(ArraySource(mix.astype(np.float32), RATE)).tracks)
 
 
 def said(*names):

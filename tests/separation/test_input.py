@@ -5,8 +5,9 @@ import pytest
 from mixtures import PAPER, RATE, in_room, on_desk, voices, worst
 
 import unbabble
-from unbabble.dsp.source import ArraySource, collect
+from unbabble.dsp.source import ArraySource
 from unbabble.separation import METHODS, separate_source
+from unbabble.separation.api import as_array
 
 SCENES = {"desk": lambda: on_desk(voices(2, 6), PAPER[:2, :2]), "room": lambda: in_room(voices(2, 6), 2)}
 FAULTS = {
@@ -25,10 +26,10 @@ FAULTS = {
 def test_a_faulty_channel_costs_nothing(scene, fault):
     mix, truth = SCENES[scene]()
     result = separate_source(ArraySource(np.array(FAULTS[fault](*mix), np.float32), RATE))
-    assert result.reference == (fault in ("dead", "stuck", "hiss"))
-    assert bool(result.notes) == (fault not in ("quiet", "offset"))
+    assert result.findings.reference == (fault in ("dead", "stuck", "hiss"))
+    assert bool(result.findings.unused) == (fault not in ("quiet", "offset"))
     usual = worst(truth, unbabble.separate(mix, RATE))
-    assert worst(truth, collect(result.blocks, result.speakers, mix.shape[1])) > min(usual, 40) - 1
+    assert worst(truth, as_array(result)) > min(usual, 40) - 1
 
 
 @pytest.mark.parametrize("level", [1e-6, 1e6])

@@ -5,16 +5,17 @@ from scipy.signal import butter, sosfilt
 from synthetic import decibels
 
 import unbabble
-from unbabble.dsp.source import ArraySource, collect
+from unbabble.dsp.source import ArraySource
 from unbabble.separation import separate_source
+from unbabble.separation.api import as_array
 
 
 @pytest.mark.parametrize(("count", "mics", "least"), [(1, 2, 25), (2, 2, 20), (3, 2, 8), (3, 3, 15)])
 def test_voices_are_counted_and_separated(count, mics, least):
     mix, truth = in_room(talkers(count, 10), mics)
     result = separate_source(ArraySource(mix, RATE))
-    assert (result.speakers, result.kind) == (count, "room")
-    found = collect(result.blocks, count, mix.shape[1])
+    assert (len(result.tracks), result.findings.kind) == (count, "room")
+    found = as_array(result)
     assert worst(truth, found) > least
     assert decibels(mix[0], found.sum(axis=0)) > 25
 

@@ -1,8 +1,10 @@
 """`separate`, from file to file."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
 
 from unbabble.dsp.source import Follower, Source
 from unbabble.errors import UnbabbleError
@@ -12,7 +14,7 @@ from unbabble.jobs.pictures import Picture
 from unbabble.jobs.report import DEFAULTS, Options, PathLike, Progress, Report
 from unbabble.jobs.sources import Channel, Stacked, Watched, describe, open_input
 from unbabble.media import Recording
-from unbabble.separation import separate_source
+from unbabble.separation import Findings, separate_source
 
 
 def separate_files(
@@ -45,33 +47,60 @@ def separate_files(
         rest = files.track(folder / f"{name}.residual{suffix}", "residual", mono, like) if options.residual else None
         picture = options.plot and Picture(files, options, progress)
         separation = separate_source(Watched(microphones, progress), speakers, method)
-        for k in range(1, separation.speakers):
+        findings, count = separation.findings, len(separation.shapes)
+        for k in range(1, count):
             voices.append(files.track(names.voice_name(folder, name, k + 1, suffix), "result", mono, like, track=k))
-        reference = Channel(microphones, separation.reference)
-        original = Follower(reference)
-        for block in separation.blocks:
-            for voice, sound in zip(voices, block, strict=True):
-                voice.write(sound[None])
+        reference = Channel(microphones, findings.reference)
+        original, left = Follower(reference), np.zeros((1, 0), np.float32)
+        for k, block in separation.render():
+            voices[k].write(block)
             if rest:
-                rest.write(original.take(block.shape[1]) - block.sum(axis=0))
+                left = (left if k else original.take(block.shape[1])) - block
+                if k == count - 1:
+                    rest.write(left)
         if picture:
             sounds = [(f"Voice {k + 1}", voice.sound, 0.0) for k, voice in enumerate(voices)]
             lanes = {label: k + 1 for k, (label, _, _) in enumerate(sounds)}
-            picture.draw(paths[0].name, [(f"Microphone {separation.reference + 1}", reference, 0.0), *sounds], lanes)
-    notes += separation.notes
+            picture.draw(paths[0].name, [(f"Microphone {findings.reference + 1}", reference, 0.0), *sounds], lanes)
+    notes += _worded(findings, microphones.channels, count, method)
     if speakers is None:
-        counted = "1 voice" if separation.speakers == 1 else f"{separation.speakers} voices"
+        counted = "1 voice" if count == 1 else f"{count} voices"
         notes.append(f"Counted {counted}; if that is wrong, give --speakers.")
-    if (stale := names.voice_name(folder, name, separation.speakers + 1, suffix)).exists():
+    if (stale := names.voice_name(folder, name, count + 1, suffix)).exists():
         notes.append(f"{stale.name} is from an earlier run, and was left as it is.")
     found = {
         **describe(microphones),
-        "speakers": separation.speakers,
-        "kind": separation.kind,
-        "reference": separation.reference,
+        "speakers": count,
+        "kind": findings.kind,
+        "reference": findings.reference,
         "loudness": files.loudness,
     }
     return Report("separate", paths, files.written, notes + files.notes, found)
+
+
+def _worded(findings: Findings, channels: int, count: int, method: str) -> Iterator[str]:
+    used = channels - len(findings.unused)
+    if not used:
+        yield "The recording is silent."
+        return
+    for each in findings.unused:
+        if each.original is not None:
+            yield f"Channel {each.channel + 1} is a copy of channel {each.original + 1}, so it was left out."
+        elif each.reason != "surplus":
+            fault = "is silent" if each.reason == "silent" else "holds only steady noise"
+            yield f"Channel {each.channel + 1} {fault}, so it was left out."
+    if surplus := sum(each.reason == "surplus" for each in findings.unused):
+        yield f"Of {used + surplus} channels, the {used} that differ most were used."
+    if used == 1:
+        yield "All the sound comes from one place."
+    for voice, channel in findings.panned_away.items():
+        yield (
+            f"Channel {findings.reference + 1} hardly hears voice {voice + 1}, so that voice has its level in channel "
+            f"{channel + 1}, and shows inverted in the residual."
+        )
+    if method == "kurtosis" and (findings.kind == "room" or count > used):
+        obstacle = "a room's echo" if findings.kind == "room" else "more voices than channels"
+        yield f"The method kurtosis cannot undo {obstacle}; the method auto can."
 
 
 def _on_one_clock(recordings: Sequence[Recording], progress: Progress | None) -> tuple[Source, list[str]]:

@@ -1,6 +1,7 @@
 """Several microphones that each hear everybody: one track per voice."""
 
-from unbabble.separation.api import METHODS, Separation, separate, separate_source
+from unbabble.separation.api import METHODS, separate, separate_source
+from unbabble.separation.findings import Findings
 from unbabble.separation.stream import SeparateStream
 
-__all__ = ["METHODS", "SeparateStream", "Separation", "separate", "separate_source"]
+__all__ = ["METHODS", "Findings", "SeparateStream", "separate", "separate_source"]

@@ -1,7 +1,7 @@
 """The public calls for recordings. Each method is imported when it is needed, as most of them load numba."""
 
+import functools
 from collections.abc import Iterator
-from dataclasses import dataclass
 from numbers import Integral
 
 import numpy as np
@@ -9,27 +9,16 @@ from numpy.typing import ArrayLike
 
 from unbabble.dsp.arrays import Floats, as_channels, check_method, check_rate
 from unbabble.dsp.pool import serial_blas
-from unbabble.dsp.source import ArraySource, Source, collect
+from unbabble.dsp.result import Result, Shape
+from unbabble.dsp.source import ArraySource, Source
 from unbabble.errors import UnbabbleError
 from unbabble.separation.directions import ALL_FRAMES, FEW_FRAMES, MAX_SPEAKERS, Patches, is_instantaneous
+from unbabble.separation.findings import Findings, Kind
 from unbabble.separation.instantaneous import separate_instantaneous
 from unbabble.separation.microphones import Microphones, find_microphones
-from unbabble.separation.stretches import STAGE
+from unbabble.separation.stretches import STAGE, Blocks
 
 METHODS = ("auto", "iva", "kurtosis")
-INSTANTANEOUS, ROOM = "instantaneous", "room"
-ONE_MICROPHONE = "separate needs two or more microphones, and {}; to take a voice out of one, use extract"
-
-
-@dataclass(frozen=True, eq=False)
-class Separation:
-    """The voices of a recording, each as the reference microphone hears it."""
-
-    blocks: Iterator[Floats]  # (speakers, any length); can be read once
-    speakers: int
-    kind: str  # how the voices were mixed: `INSTANTANEOUS` or `ROOM`
-    reference: int  # the first live channel
-    notes: list[str]
 
 
 def separate(audio: ArrayLike, rate: int, speakers: int | None = None, method: str = "auto") -> Floats:
@@ -43,16 +32,24 @@ def separate(audio: ArrayLike, rate: int, speakers: int | None = None, method: s
             "kurtosis" is De Leon and Ma's, for instantaneous mixtures whose gains may change.
     """
     source = ArraySource(as_channels(audio), check_rate(rate))
-    result = separate_source(source, speakers, method)
-    return collect(result.blocks, result.speakers, source.samples)
+    return as_array(separate_source(source, speakers, method))
 
 
-def separate_source(source: Source, speakers: int | None = None, method: str = "auto") -> Separation:
-    """`separate` for a recording of any length."""
+def as_array(result: Result[Findings]) -> Floats:
+    """The (voices, samples) of a result."""
+    voices, done = np.empty((len(result.shapes), result.shapes[0].samples), np.float32), [0] * len(result.shapes)
+    for voice, block in result.render():
+        voices[voice, done[voice] : done[voice] + block.shape[1]] = block[0]
+        done[voice] += block.shape[1]
+    return voices
+
+
+def separate_source(source: Source, speakers: int | None = None, method: str = "auto") -> Result[Findings]:
+    """`separate` for a recording of any length: one mono track per voice, whose blocks come in step."""
     check_method(method, METHODS)
     speakers = check_speakers(speakers)
     if source.channels < 2:
-        raise UnbabbleError(ONE_MICROPHONE.format("this recording is mono"))
+        raise one_microphone_error("this recording is mono")
     with serial_blas():
         mics = find_microphones(source)
         return _separate(mics, speakers, method) if mics.channels > 1 else _nothing_to_split(mics, speakers)
@@ -74,29 +71,44 @@ def check_enough_microphones(method: str, speakers: int, mics: int) -> None:
         )
 
 
-def _nothing_to_split(mics: Microphones, speakers: int | None) -> Separation:
-    source = mics.source
+def one_microphone_error(cause: str) -> UnbabbleError:
+    return UnbabbleError(
+        f"separate needs two or more microphones, and {cause}; to take a voice out of one, use extract"
+    )
+
+
+def _tracks(source: Source, count: int, blocks: Blocks, findings: Findings) -> Result[Findings]:
+    """One mono track for each row of the blocks."""
+
+    def render() -> Iterator[tuple[int, Floats]]:
+        return ((voice, block[voice : voice + 1]) for block in blocks() for voice in range(count))
+
+    return Result([Shape(source.rate, 1, source.samples)] * count, render, findings)
+
+
+def _nothing_to_split(mics: Microphones, speakers: int | None) -> Result[Findings]:
+    source, count = mics.source, speakers or 1
     if not mics.chosen:
-        silence = (np.zeros((speakers or 1, block.shape[1]), np.float32) for block in source.blocks(STAGE))
-        return Separation(silence, speakers or 1, INSTANTANEOUS, 0, ["The recording is silent."])
-    if not mics.panned or (speakers or 1) > 1:
-        found = " ".join(mics.notes).replace(", so it was left out.", ",").lower()
-        raise UnbabbleError(ONE_MICROPHONE.format(f"here {found} which leaves one"))
-    voice = (block * mics.levels for block in mics.blocks(STAGE))
-    return Separation(voice, 1, INSTANTANEOUS, mics.chosen[0], [*mics.notes, "All the sound comes from one place."])
+
+        def silence() -> Iterator[Floats]:
+            return (np.zeros((count, block.shape[1]), np.float32) for block in source.blocks(STAGE))
+
+        return _tracks(source, count, silence, Findings("instantaneous", 0, mics.unused))
+    if not mics.panned or count > 1:
+        raise one_microphone_error(f"only channel {mics.chosen[0] + 1} of this recording has a sound of its own")
+    findings = Findings("instantaneous", mics.chosen[0], mics.unused)
+    return _tracks(source, 1, lambda: (block * mics.levels for block in mics.blocks(STAGE)), findings)
 
 
-def _separate(mics: Microphones, speakers: int | None, method: str) -> Separation:
-    patches, notes = Patches(mics, FEW_FRAMES), list[str]()
-    kind = INSTANTANEOUS if is_instantaneous(mics, patches) else ROOM
+def _separate(mics: Microphones, speakers: int | None, method: str) -> Result[Findings]:
+    patches, panned_away = Patches(mics, FEW_FRAMES), dict[int, int]()
+    kind: Kind = "instantaneous" if is_instantaneous(mics, patches) else "room"
+    blocks: Blocks
     if method == "kurtosis":
         from unbabble.separation.kurtosis import separate_by_kurtosis
 
-        counted = speakers or (Patches(mics, ALL_FRAMES).peaks(None).shape[1] if kind != ROOM else mics.channels)
-        count, blocks = counted, separate_by_kurtosis(mics, counted)
-        if kind == ROOM or count > mics.channels:
-            obstacle = "a room's echo" if kind == ROOM else "more voices than channels"
-            notes.append(f"The method kurtosis cannot undo {obstacle}; the method auto can.")
+        count = speakers or (mics.channels if kind == "room" else Patches(mics, ALL_FRAMES).peaks(None).shape[1])
+        blocks = functools.partial(separate_by_kurtosis, mics, count)
     elif method == "iva":
         from unbabble.separation.iva import demix
         from unbabble.separation.rooms import separate_room
@@ -104,11 +116,11 @@ def _separate(mics: Microphones, speakers: int | None, method: str) -> Separatio
         check_enough_microphones(method, speakers or 1, mics.channels)
         count, blocks = separate_room(mics, speakers, demix, quick=mics.sampled_whole)
         check_enough_microphones(method, count, mics.channels)
-    elif kind == ROOM:
+    elif kind == "room":
         from unbabble.separation.ladder import climb
         from unbabble.separation.rooms import separate_room
 
         count, blocks = separate_room(mics, speakers, climb)
     else:
-        count, blocks, notes = separate_instantaneous(mics, patches, speakers)
-    return Separation(blocks, count, kind, mics.chosen[0], mics.notes + notes)
+        count, blocks, panned_away = separate_instantaneous(mics, patches, speakers)
+    return _tracks(mics, count, blocks, Findings(kind, mics.chosen[0], mics.unused, panned_away))

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from unbabble.dsp.arrays import Floats
 from unbabble.dsp.resample import resample
 from unbabble.dsp.source import Source, windows
+from unbabble.separation.findings import Unused
 
 RATE = 16_000  # at which everything is learnt
 MAX_MICS = 8
@@ -32,7 +33,7 @@ class Microphones:
     levels: Floats  # (channels, 1)
     excerpts: Floats  # of every channel, at `RATE`: the whole of a short recording, pieces of a long one
     panned: bool  # a channel was left out for being a louder or quieter copy
-    notes: list[str]
+    unused: list[Unused]
 
     @property
     def rate(self) -> int:
@@ -93,25 +94,23 @@ def find_microphones(source: Source) -> Microphones:
     silent = powers <= 1e-11 * means**2 + 1e-24
     steady = liveliness < min(0.1, liveliness[~silent].max(initial=0) / 5)  # hiss or hum, while another hears voices
     chosen: list[int] = []
-    notes, panned = [], False
+    unused, panned = [], False
     for channel in range(source.channels):
         original = next((other for other in chosen if 1 - likeness[channel, other] ** 2 < SAME_SOUND), None)
         if silent[channel] or steady[channel]:
-            fault = "is silent" if silent[channel] else "holds only steady noise"
-            notes.append(f"Channel {channel + 1} {fault}, so it was left out.")
+            unused.append(Unused(channel, "silent" if silent[channel] else "steady noise"))
         elif original is not None:
-            notes.append(f"Channel {channel + 1} is a copy of channel {original + 1}, so it was left out.")
+            unused.append(Unused(channel, "copy", original))
             panned |= not np.isclose(levels[channel], levels[original], rtol=0.01, atol=0)
         else:
             chosen.append(channel)
-    if len(chosen) > MAX_MICS:
-        notes.append(f"Of {len(chosen)} channels, the {MAX_MICS} that differ most were used.")
     if len(chosen) > FIRST_MICS:
-        chosen = _most_distinct(likeness, chosen)
+        sound, chosen = chosen, _most_distinct(likeness, chosen)
+        unused += [Unused(channel, "surplus") for channel in sound if channel not in chosen]
     if np.all(np.abs(means[chosen]) < SMALL_OFFSET * levels[chosen]):
         means = 0 * means
     offsets, gains = means[chosen, None].astype(np.float32), levels[chosen, None].astype(np.float32)
-    return Microphones(source, chosen, offsets, gains, sample, panned, notes)
+    return Microphones(source, chosen, offsets, gains, sample, panned, unused)
 
 
 def _measure(source: Source) -> tuple[Doubles, Doubles, Floats]:

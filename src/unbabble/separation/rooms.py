@@ -16,7 +16,7 @@ from unbabble.separation.clustering import split_by_masks
 from unbabble.separation.counting import count_voices
 from unbabble.separation.full_rank import BLOCK, refit
 from unbabble.separation.microphones import RATE, SAMPLE_SECONDS, Microphones
-from unbabble.separation.stretches import by_stretches
+from unbabble.separation.stretches import Blocks, by_stretches
 from unbabble.separation.survey import BANDS, proportions, survey
 
 STRETCH_SECONDS = 30
@@ -27,13 +27,12 @@ Refiner = Callable[[Floats, Floats], Floats]  # a mixture and a guess at its voi
 
 def separate_room(
     mics: Microphones, speakers: int | None, refine: Refiner, *, quick: bool = False
-) -> tuple[int, Iterator[Floats]]:
+) -> tuple[int, Blocks]:
     """The number of voices, and blocks of them as the first microphone hears them, in the order that they start."""
     sample = _padded(mics.sample, max(RATE, mics.sample.shape[1]))
     activity = _in_order_of_entry(survey(sample, speakers, quick=quick) if speakers else count_voices(sample))
-    anchors = None if mics.sampled_whole else Anchors(sample, activity)
 
-    def follow(mix: Floats, rate: int) -> Callable[[], Floats]:
+    def follow(anchors: Anchors | None, mix: Floats, rate: int) -> Callable[[], Floats]:
         low = sample if anchors is None else resample(mix, rate, RATE)
         found = anchors.follow(low) if anchors else (low, activity, np.ones(activity.shape[1], bool))
         return functools.partial(separate, mix, rate, low, *found)
@@ -50,8 +49,12 @@ def separate_room(
         whole *= mics.levels[0]
         return whole
 
-    seconds = SAMPLE_SECONDS + 1 if anchors is None else STRETCH_SECONDS
-    return activity.shape[1], by_stretches(mics, activity.shape[1], seconds, follow)
+    def blocks() -> Iterator[Floats]:
+        anchors = None if mics.sampled_whole else Anchors(sample, activity)
+        seconds = SAMPLE_SECONDS + 1 if anchors is None else STRETCH_SECONDS
+        return by_stretches(mics, activity.shape[1], seconds, functools.partial(follow, anchors))
+
+    return activity.shape[1], blocks
 
 
 def _padded(audio: Floats, samples: int) -> Floats:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from unbabble.dsp.arrays import Floats, check_method, check_rate
 from unbabble.dsp.stream import stream_block
 from unbabble.errors import UnbabbleError
-from unbabble.separation.api import METHODS, ONE_MICROPHONE, check_enough_microphones, check_speakers
+from unbabble.separation.api import METHODS, check_enough_microphones, check_speakers, one_microphone_error
 from unbabble.separation.microphones import MAX_MICS
 
 TOP_RATE = 192_000  # memory and time grow with the rate
@@ -34,7 +34,7 @@ class SeparateStream:
     def __init__(self, rate: int, channels: int, speakers: int | None = None, *, method: str = "auto") -> None:
         check_method(method, METHODS)
         if channels == 1:
-            raise UnbabbleError(ONE_MICROPHONE.format("this stream has one"))
+            raise one_microphone_error("this stream has one")
         if not isinstance(channels, Integral) or not 2 <= channels <= MAX_MICS:
             raise UnbabbleError(f"the number of channels is {channels!r}; give a whole number from 2 to {MAX_MICS}")
         self.rate, self.channels = check_rate(rate), int(channels)
