@@ -6,9 +6,7 @@ import numpy as np
 
 from unbabble.dsp.arrays import Floats
 from unbabble.extraction import extract
-from unbabble.models.guided.layout import framing
-from unbabble.models.guided.network import timbres
-from unbabble.models.guided.weights import shipped
+from unbabble.models.guided.features import frame_embeddings
 from unbabble.separation.bands import Bands, power, smooth
 from unbabble.separation.microphones import RATE
 
@@ -31,5 +29,5 @@ def listen(heard: Floats, bands: Bands) -> Impression:
 
 def timbres_of(heard: Floats, frames: int) -> Floats:
     """`Impression.timbres` alone, at evenly spaced frames."""
-    sounds = timbres(shipped(lookahead=True), framing(RATE, lookahead=True).forward(heard[None]))
+    sounds = frame_embeddings(heard, RATE)
     return sounds.take(np.linspace(0, len(sounds) - 1, frames).astype(int), axis=0)

@@ -65,7 +65,7 @@ class _Ear:
         return self._stage(dense(levels, self._weights.layers["project"], PLAIN)), levels
 
 
-def timbres(weights: Weights, spectra: Spectra) -> Floats:
+def speaker_embeddings(weights: Weights, spectra: Spectra) -> Floats:
     """Who each frame sounds like, (frames, VOICE_WIDTH). One person's frames point the same way, on average."""
     return dense(_Ear(weights)(spectra, 0)[0], weights.layers["describe"], NORMED)
 
