@@ -7,6 +7,7 @@ from unbabble import UnbabbleError, debleed
 from unbabble.bleed import debleed_sources, room
 from unbabble.bleed.mixdown import find_mixes
 from unbabble.dsp.source import ArraySource
+from unbabble.jobs.debleeding import debleed_notes
 
 
 def clean(*tracks, rates=None):
@@ -17,9 +18,8 @@ def clean(*tracks, rates=None):
     blocks = list(result.render())
     joined = [np.concatenate([block for n, block in blocks if n == k], axis=1) for k in range(len(tracks))]
     assert [x.shape for x in joined] == [source.audio.shape for source in sources]
-    return [x.reshape(np.shape(track)) for x, track in zip(joined, tracks, strict=True)], " ".join(
-        result.findings.notes
-    )
+    notes = " ".join(debleed_notes(result.findings))
+    return [x.reshape(np.shape(track)) for x, track in zip(joined, tracks, strict=True)], notes
 
 
 def worst(own, tracks):

@@ -1,7 +1,7 @@
 """Tracks in, the same tracks out with only their owners on them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +12,7 @@ from unbabble.dsp.arrays import Floats, as_channels, check_rate, check_strength
 from unbabble.dsp.result import Result, Shape
 from unbabble.dsp.source import ArraySource, Source
 from unbabble.errors import UnbabbleError
-from unbabble.sync.alignment import Standing, survey
+from unbabble.sync.alignment import Alignment, synchronise
 from unbabble.sync.clock import Clock
 
 MAX_CHANNELS = 32  # over all tracks; time and memory grow with the square of the people
@@ -22,8 +22,16 @@ SELDOM = 0.05  # of the time
 
 @dataclass(frozen=True, eq=False)
 class Findings:
-    clocks: list[Clock]
-    notes: list[str]  # complete once the blocks are used up
+    """Tracks are counted from 0. The last two sets are complete once the blocks are used up."""
+
+    alignments: list[Alignment]
+    mixes: set[int]  # mix-downs of other tracks, which are left as they are
+    hardly_speaking: set[int] = field(default_factory=set)
+    without_bleed: set[int] = field(default_factory=set)  # of those that share sound with another
+
+    @property
+    def clocks(self) -> list[Clock]:
+        return [alignment.clock for alignment in self.alignments]
 
 
 def debleed(audio: ArrayLike, rate: int, *, strength: float = 1.0) -> Floats:
@@ -57,39 +65,19 @@ def debleed_sources(tracks: Sequence[Source], strength: float = 1.0) -> Result[F
             f"{MAX_CHANNELS}; give one mono or stereo track per person"
         )
     mixes = find_mixes(tracks)
-    standings = [replace(s, copy_of=None) if s.copy_of in mixes else s for s in survey(tracks)]
-    notes = [note for k, standing in enumerate(standings) if k not in mixes for note in _describe(k, standing)]
-    notes += [
-        f"Track {k + 1} is a mix of other tracks, so it has no owner and is left as it is." for k in sorted(mixes)
-    ]
-    findings = Findings([s.clock for s in standings], notes)
-    return Result([Shape.of(t) for t in tracks], lambda: _clean(tracks, standings, mixes, strength, notes), findings)
+    alignments = [replace(s, copy_of=None) if s.copy_of in mixes else s for s in synchronise(tracks)]
+    findings = Findings(alignments, mixes)
+    return Result([Shape.of(t) for t in tracks], lambda: _clean(tracks, findings, strength), findings)
 
 
-def _describe(k: int, standing: Standing) -> Iterator[str]:
-    name, clock = f"Track {k + 1}", standing.clock
-    if standing.silent:
-        yield f"{name} is silent, and is left as it is."
-    elif not clock.related:
-        yield f"{name} shares no sound with the others, so it has no bleed and is left as it is."
-    elif standing.copy_of is not None:
-        yield f"{name} is a copy of track {standing.copy_of + 1}, so neither is removed from the other."
-    if clock.offset or clock.drift:
-        start = f"{abs(clock.offset):.4f} s {'after' if clock.offset > 0 else 'before'} track {standing.room + 1}"
-        pace = f"{abs(clock.drift):.1f} ppm {'fast' if clock.drift >= 0 else 'slow'}"
-        yield f"{name} starts {start}, and its clock runs {pace}."
-    for when, lost in clock.dropouts:
-        verb = "skips ahead" if lost > 0 else "falls behind"
-        yield f"{name} {verb} by {abs(lost) * 1000:.0f} ms at {when // 60:.0f}:{when % 60:04.1f}."
-
-
-def _clean(
-    tracks: Sequence[Source], standings: list[Standing], mixes: set[int], strength: float, notes: list[str]
-) -> Iterator[tuple[int, Floats]]:
+def _clean(tracks: Sequence[Source], findings: Findings, strength: float) -> Iterator[tuple[int, Floats]]:
+    alignments, mixes = findings.alignments, findings.mixes
     yield from ((k, block) for k in sorted(mixes) for block in tracks[k].blocks(STAGE))
-    for first in sorted({standing.room for standing in standings}):
-        members = {k: standing for k, standing in enumerate(standings) if standing.room == first and k not in mixes}
-        if not strength or sum(standing.copy_of is None for standing in members.values()) < 2:
+    for first in sorted({alignment.reference for alignment in alignments}):
+        members = {
+            k: alignment for k, alignment in enumerate(alignments) if alignment.reference == first and k not in mixes
+        }
+        if not strength or sum(alignment.copy_of is None for alignment in members.values()) < 2:
             yield from ((k, block) for k in members for block in tracks[k].blocks(STAGE))
             continue
         room = Room({k: tracks[k] for k in members}, members)
@@ -97,6 +85,6 @@ def _clean(
         talked = room.canceller.frames_talked
         for k, hears, frames in zip(room.people, room.canceller.hears, talked, strict=True):
             if frames < SELDOM * talked.sum():
-                notes.append(f"The owner of track {k + 1} hardly speaks.")
+                findings.hardly_speaking.add(k)
             if not hears.any():
-                notes.append(f"No bleed was found in track {k + 1}, so it is left as it is.")
+                findings.without_bleed.add(k)

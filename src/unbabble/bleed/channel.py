@@ -12,14 +12,19 @@ from unbabble.dsp.kernels.lanes import WIDTH
 Series = NDArray[np.floating]  # one value for each frame
 
 INDEPENDENT = 0.4  # what one frame is worth as evidence, since frames overlap
-FIRST_SHARE = 0.15  # of the bleed, assumed to be left before anything is fitted
+FIRST_LEAKAGE = 0.15  # of the bleed, assumed to be left before anything is fitted
 RING = 0.3  # per frame, by which the residual outlasts the bleed
-USUAL_REACH = 24  # frames, 1.5 s, over which the usual share is taken
-STANDS_OUT = 12  # the factor over the usual share at which a frame is as likely to hold the owner as not
-DEEPEST = 6  # the factor by which the usual share may exceed that of the best-cancelled bins
-WORST_SHARE = 0.3  # where more than this is usually left, it is the owner who never pauses
-BOLDNESS = 5  # how much more is suppressed in a frame that holds no owner
-GAIN_REACH = 10  # frames
+USUAL_REACH = 24  # frames, 1.5 s, over which the usual leakage is taken
+STANDS_OUT = 12  # the factor over the usual leakage at which a frame is as likely to hold the owner as not
+DEEPEST = 6  # the factor by which the usual leakage may exceed that of the best-cancelled bins
+WORST_LEAKAGE = 0.3  # where more than this is usually left, it is the owner who never pauses
+OVERSUBTRACTION = 5  # how much more is suppressed in a frame that holds no owner
+GAIN_REACH = 10  # frames over which a gain that differs from 1 must do so
+GAIN_PSEUDOCOUNT = 10  # added to a frame's evidence, so that one with little bleed keeps a gain of 1
+GAIN_RANGE = (0.01, 10)  # from a closed gate to a fader at +20 dB
+CLEAR = 3  # the factor over the noise from which a bin counts as sound
+ACTIVE_BINS = 0.1  # the share of such bins from which a frame does
+ALONE_THOUGH_TALKING = 0.1  # how likely a frame is to hold bleed alone, though its level says that the owner talks
 AUDIBLE = 0.7  # the voice's power over that of residual and noise, from which its bleed is looked for
 
 _ONES = np.ones(WIDTH, np.float32)
@@ -30,81 +35,90 @@ class Channel:
 
     def __init__(self, heard: Floats, owner_talks: Flags) -> None:
         self.heard, self.owner_talks = heard, owner_talks
-        self.gain = np.ones(heard.shape[2], np.float32)  # on the bleed in each frame: a fader, gate or compressor
+        self.gain = np.ones(heard.shape[1], np.float32)  # on the bleed in each frame: a fader, gate or compressor
         self.error = heard.copy()  # heard / gain, less the bleed
-        self.sharp = heard[0] * heard[0] + heard[1] * heard[1]  # the power that is left, bin by bin
-        self.present = _mean(self.sharp) > 0
-        self.given = np.empty_like(self.sharp)  # the power that was heard, blurred
-        powers.blur(self.sharp, 0.0, self.given)
-        self.left = self.given.copy()  # `sharp`, blurred
-        self.share = np.full_like(self.left, FIRST_SHARE)  # of the bleed's power that cancelling leaves
-        self.residual = np.zeros_like(self.left)  # the power of the bleed that is left
-        self.noise = np.empty_like(self.left)
+        self.error_power = np.square(heard[:, :, 0]) + np.square(heard[:, :, 1])
+        self.present = _mean(self.error_power) > 0
+        self.input_power = np.empty_like(self.error_power)  # smoothed
+        powers.smooth(self.error_power, 0.0, self.input_power)
+        self.smoothed = self.input_power.copy()  # `error_power`, smoothed
+        self.leakage = np.full_like(self.smoothed, FIRST_LEAKAGE)  # the share of the bleed's power that is left
+        self.residual = np.zeros_like(self.smoothed)  # the power of the bleed that is left
+        self.noise = np.empty_like(self.smoothed)
         self.find_noise()
-        clear = self.given > 3 * self.noise  # so that hum or an offset, however strong, does not count
-        self.level = _mean(self.sharp * clear)
-        self.lively = (_mean(clear.astype(np.float32)) > 0.1) & (self.level > 0)
+        clear = self.input_power > CLEAR * self.noise  # so that hum or an offset, however strong, does not count
+        self.level = _mean(self.error_power * clear)
+        self.active = (_mean(clear.astype(np.float32)) > ACTIVE_BINS) & (self.level > 0)
 
     def find_noise(self) -> None:
         solid = np.convolve(~self.present, np.ones(9))[4:-4] == 0  # frames near digital silence are too quiet
-        powers.noise_floor(self.left, solid if solid.any() else self.present, self.noise)
+        powers.noise_floor(self.smoothed, solid if solid.any() else self.present, self.noise)
 
     def weights(self, least: Series) -> Floats:
         """The inverse of the owner's power, with `least` added to it, for fitting filters to `error`."""
-        weights: Floats = self.left + _across(least + TINY)
+        weights: Floats = self.smoothed + _across(least + TINY)
         np.divide(_across(INDEPENDENT * self.present * self.gain**2), weights, out=weights)
         return weights
 
     def assess(self, weights: Floats) -> None:
         """After new filters: follow the gain, and estimate the residual. Overwrites `weights`."""
         gain, bleed = self._fit_gain(weights), weights
-        powers.change_gain(self.heard, self.error, self.gain, gain, self.sharp, self.residual)
+        powers.change_gain(self.heard, self.error, self.gain, gain, self.error_power, self.residual)
         self.gain = gain
-        powers.blur(self.sharp, 0.0, self.left)
-        powers.blur(self.residual, RING, bleed)
+        powers.smooth(self.error_power, 0.0, self.smoothed)
+        powers.smooth(self.residual, RING, bleed)
         alone, usual = self._find_owner(bleed)
-        powers.bin_shares(self.left, bleed, self.noise, alone, usual, self.share)
-        np.multiply(self.share, bleed, out=self.residual)
-        self.residual *= _across(1 + BOLDNESS * alone)
+        powers.bin_leakage(self.smoothed, bleed, self.noise, alone, usual, self.leakage)
+        np.multiply(self.leakage, bleed, out=self.residual)
+        self.residual *= _across(1 + OVERSUBTRACTION * alone)
 
     def isolate(self, voice: Floats) -> Flags:
         """Fill `voice` with the owner alone, and return the frames in which there is any."""
         sums = self._sums(2)
-        powers.isolate(self.error, self.gain, self.given, self.left, self.residual, self.noise, voice, sums)
+        powers.isolate(self.error, self.gain, self.input_power, self.smoothed, self.residual, self.noise, voice, sums)
         own, rest = sums @ _ONES
         return np.asarray(own > AUDIBLE * rest)
 
     def unwanted(self) -> Floats:
         """The bleed and its residual. The channel is spent afterwards."""
-        powers.suppress(self.heard, self.error, self.gain, self.given, self.sharp, self.left, self.residual, self.noise)
+        powers.suppress(
+            self.heard,
+            self.error,
+            self.gain,
+            self.input_power,
+            self.error_power,
+            self.smoothed,
+            self.residual,
+            self.noise,
+        )
         return self.error
 
     def _fit_gain(self, weights: Floats) -> Floats:
         """Each frame's gain, drawn towards 1 unless nearby frames differ from 1 by more than chance."""
         sums = self._sums(2)
-        powers.pull_on_gain(self.heard, self.error, weights, self.gain, sums)
+        powers.gain_sums(self.heard, self.error, weights, self.gain, sums)
         pull, evidence = (sums @ _ONES).astype(np.float64)
         pull -= evidence
-        chance = 1 / (evidence + 10)
+        chance = 1 / (evidence + GAIN_PSEUDOCOUNT)
         spread = np.maximum(_nearby((pull * chance) ** 2 - 2 * chance, evidence * chance, GAIN_REACH), 0)
-        gain: Floats = np.clip(1 + pull * spread / (1 + evidence * spread), 0.01, 10).astype(np.float32)
+        gain: Floats = np.clip(1 + pull * spread / (1 + evidence * spread), *GAIN_RANGE).astype(np.float32)
         return gain
 
     def _find_owner(self, bleed: Floats) -> tuple[Floats, Floats]:
-        """How surely each frame holds bleed alone, and the share of the bleed that is usually left around it.
+        """How surely each frame holds bleed alone, and the usual leakage around it.
 
-        What stands out from that share, however quiet, is the owner's: this is what keeps breaths and murmurs.
+        What stands out from that leakage, however quiet, is the owner's: this is what keeps breaths and murmurs.
         """
         sums = self._sums(4)
-        powers.frame_shares(self.left, bleed, self.noise, sums)
-        left, mass, count, depth = (sums @ _ONES).astype(np.float64) + 1e-9
-        share = np.maximum(left / mass, 1e-6)
+        powers.frame_leakage(self.smoothed, bleed, self.noise, sums)
+        unexplained, mass, count, depth = (sums @ _ONES).astype(np.float64) + 1e-9
+        leakage = np.maximum(unexplained / mass, 1e-6)
         # Even when two people never pause, some bins hold bleed alone, and they show how well cancelling went.
-        logs = np.log(np.minimum(share, np.minimum(DEEPEST * count / depth, WORST_SHARE)))
-        alone = likely = np.where(self.owner_talks, 0.1, 1) * self.present / (1 + (share / 2) ** 2)
+        logs = np.log(np.minimum(leakage, np.minimum(DEEPEST * count / depth, WORST_LEAKAGE)))
+        alone = likely = np.where(self.owner_talks, ALONE_THOUGH_TALKING, 1) * self.present / (1 + (leakage / 2) ** 2)
         for _ in range(2):
             usual = np.exp(_nearby(logs, alone * mass, USUAL_REACH))
-            alone = likely / (1 + (share / (STANDS_OUT * usual)) ** 2)
+            alone = likely / (1 + (leakage / (STANDS_OUT * usual)) ** 2)
         return alone.astype(np.float32), usual.astype(np.float32)
 
     def _sums(self, count: int) -> Floats:

@@ -1,6 +1,6 @@
 """Weighted least squares for a filter that runs along each bin's frames and may change with time.
 
-Spectra are (2, groups, frames, WIDTH): real and imaginary parts, with the bins in groups that a kernel takes at once.
+Spectra are one channel in the layout of `dsp.kernels.packed`: (steps, frames, 2, WIDTH).
 Tap k weighs the source's frame t + LEAD - k. A name that ends in an underscore is an array yet to be viewed as lanes.
 """
 
@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from unbabble.dsp.arrays import Floats
 from unbabble.dsp.kernels.compiled import kernel
-from unbabble.dsp.kernels.lanes import Lanes, lanes, larger, root, scratch, splat
+from unbabble.dsp.kernels.hermitian import factor, solve
+from unbabble.dsp.kernels.lanes import lanes, scratch, splat
 
 Indices = NDArray[np.int64]
 
@@ -26,7 +27,7 @@ def refit(
     weights_: Floats,
     frames: Indices,
     edges: Indices,
-    wander_: Floats,
+    process_noise_: Floats,
     variance: Floats,
     prior_: Floats,
     filters_: Floats,
@@ -36,38 +37,37 @@ def refit(
     """Fit the path from `source` to `error`, and move what it explains from `error` to `bleed`.
 
     Only `frames` are used, and `bleed` holds only those; none may lie within the filter's length of an end. `edges`
-    cuts them into chunks, each with a filter of its own in `filters`, (groups, chunks, 2, taps). A filter has the
-    mean `prior`, (groups, 2, taps), and a `variance` for each tap, and moves by `wander`, (groups, chunks), times
-    that variance from one chunk to the next. `work` is (2, chunks, taps + 2, taps).
+    cuts them into chunks, each with a filter of its own in `filters`, (steps, chunks, 2, taps). A filter has the
+    mean `prior`, (steps, 2, taps), and a `variance` for each tap, and moves by `process_noise`, (steps, chunks),
+    times that variance from one chunk to the next. `work` is (2, chunks, taps + 2, taps).
     """
-    source, error, weights, wander = lanes(source_), lanes(error_), lanes(weights_), lanes(wander_)
+    source, error, weights, process_noise = lanes(source_), lanes(error_), lanes(weights_), lanes(process_noise_)
     prior, filters, bleed, work = lanes(prior_), lanes(filters_), lanes(bleed_), lanes(work_)
     chunks, taps = len(edges) - 1, len(variance)
-    weighted = scratch(2, CHUNK)
+    weighted, precision = scratch(2, CHUNK), scratch(taps)
     for g in range(len(weights)):
-        # work[0, c] gets chunk c's normal equations: the real parts on and under the diagonal, the imaginary
-        # parts above it, and the right-hand side in the last two rows.
+        # work[0, c] gets chunk c's normal equations: a packed Hermitian matrix, then the right-hand side.
         for c in range(chunks):
             first, count = np.uint64(edges[c]), np.uint64(edges[c + 1] - edges[c])
             for k in range(taps):
                 power, real, imag = splat(0), splat(0), splat(0)
                 for n in range(count):
                     t, a = np.uint64(frames[first + n]), np.uint64(frames[first + n] + LEAD - k)
-                    ur, ui = weights[g, t] * source[0, g, a], weights[g, t] * source[1, g, a]
+                    ur, ui = weights[g, t] * source[g, a, 0], weights[g, t] * source[g, a, 1]
                     weighted[0, n], weighted[1, n] = ur, ui
-                    power += ur * source[0, g, a] + ui * source[1, g, a]
-                    real += ur * error[0, g, t] + ui * error[1, g, t]
-                    imag += ur * error[1, g, t] - ui * error[0, g, t]
+                    power += ur * source[g, a, 0] + ui * source[g, a, 1]
+                    real += ur * error[g, t, 0] + ui * error[g, t, 1]
+                    imag += ur * error[g, t, 1] - ui * error[g, t, 0]
                 work[0, c, k, k], work[0, c, taps, k], work[0, c, taps + 1, k] = power, real, imag
                 for m in range(k):
                     rr, ii, ri, ir = splat(0), splat(0), splat(0), splat(0)
                     for n in range(count):
                         a = np.uint64(frames[first + n] + LEAD - m)
-                        rr += weighted[0, n] * source[0, g, a]
-                        ii += weighted[1, n] * source[1, g, a]
-                        ri += weighted[0, n] * source[1, g, a]
-                        ir += weighted[1, n] * source[0, g, a]
-                    work[0, c, k, m], work[0, c, m, k] = rr + ii, ri - ir
+                        rr += weighted[0, n] * source[g, a, 0]
+                        ii += weighted[1, n] * source[g, a, 1]
+                        ri += weighted[0, n] * source[g, a, 1]
+                        ir += weighted[1, n] * source[g, a, 0]
+                    work[0, c, m, k], work[0, c, k, m] = rr + ii, ir - ri
 
         # work[1, c] gets what the earlier chunks say of chunk c, and work[0, c] then what it and the later ones say.
         # Evidence fades as under a random walk: the more there is, the larger the share that is lost.
@@ -75,7 +75,7 @@ def refit(
             before, evidence = max(c - 1, 0), splat(0)
             for k in range(taps if c else 0):
                 evidence += (work[0, before, k, k] + work[1, before, k, k]) * variance[k]
-            kept = 1 / (1 + evidence * wander[g, before])
+            kept = 1 / (1 + evidence * process_noise[g, before])
             for row in range(taps + 2):
                 for k in range(taps):
                     work[1, c, row, k] = kept * (work[0, before, row, k] + work[1, before, row, k]) if c else splat(0)
@@ -88,8 +88,13 @@ def refit(
                     work[1, c, row, k] += work[0, c, row, k]
             for k in range(taps):
                 evidence += work[0, c, k, k] * variance[k]
-            kept = 1 / (1 + evidence * wander[g, max(c - 1, 0)])
-            _solve(work[1, c], variance, prior[g], filters[g, c])
+            kept = 1 / (1 + evidence * process_noise[g, max(c - 1, 0)])
+            for k in range(taps):
+                precision[k] = splat(1 / variance[k]) + LOADING * work[1, c, k, k]
+                for part in range(2):
+                    filters[g, c, part, k] = work[1, c, taps + part, k] + precision[k] * prior[g, part, k]
+            factor(work[1, c], precision, taps)
+            solve(work[1, c], filters[g, c], taps)
 
         # The filter glides from one chunk's middle to the next, except over a pause.
         for c in range(chunks):
@@ -103,46 +108,18 @@ def refit(
                     a = np.uint64(frames[i] + LEAD - k)
                     hr = filters[g, c, 0, k] + share * (filters[g, d, 0, k] - filters[g, c, 0, k])
                     hi = filters[g, c, 1, k] + share * (filters[g, d, 1, k] - filters[g, c, 1, k])
-                    real += hr * source[0, g, a] - hi * source[1, g, a]
-                    imag += hr * source[1, g, a] + hi * source[0, g, a]
-                bleed[0, g, i], bleed[1, g, i] = real, imag
-                error[0, g, frames[i]] -= real
-                error[1, g, frames[i]] -= imag
+                    real += hr * source[g, a, 0] - hi * source[g, a, 1]
+                    imag += hr * source[g, a, 1] + hi * source[g, a, 0]
+                bleed[g, i, 0], bleed[g, i, 1] = real, imag
+                error[g, frames[i], 0] -= real
+                error[g, frames[i], 1] -= imag
 
 
 @kernel
 def put_back(bleed_: Floats, frames: Indices, error_: Floats) -> None:
     """Undo `refit`."""
     bleed, error = lanes(bleed_), lanes(error_)
-    for part in range(2):
-        for g in range(error.shape[1]):
-            for i in range(len(frames)):
-                error[part, g, frames[i]] += bleed[part, g, i]
-
-
-@kernel
-def _solve(sums: Lanes, variance: Floats, prior: Lanes, out: Lanes) -> None:
-    """Solve one chunk's normal equations, with the prior added, by Cholesky's method. Overwrites `sums`."""
-    taps = len(variance)
-    for k in range(taps):
-        precision = splat(1 / variance[k]) + LOADING * sums[k, k]
-        pivot = sums[k, k] + precision
-        xr, xi = sums[taps, k] + precision * prior[0, k], sums[taps + 1, k] + precision * prior[1, k]
-        for m in range(k):
-            real, imag = sums[k, m], sums[m, k]
-            for n in range(m):
-                real -= sums[k, n] * sums[m, n] + sums[n, k] * sums[n, m]
-                imag -= sums[n, k] * sums[m, n] - sums[k, n] * sums[n, m]
-            real, imag = real * sums[m, m], imag * sums[m, m]
-            sums[k, m], sums[m, k] = real, imag
-            pivot -= real * real + imag * imag
-            xr -= real * out[0, m] - imag * out[1, m]
-            xi -= real * out[1, m] + imag * out[0, m]
-        sums[k, k] = 1 / root(larger(pivot, precision))
-        out[0, k], out[1, k] = xr * sums[k, k], xi * sums[k, k]
-    for k in range(taps - 1, -1, -1):
-        xr, xi = out[0, k], out[1, k]
-        for m in range(k + 1, taps):
-            xr -= sums[m, k] * out[0, m] + sums[k, m] * out[1, m]
-            xi -= sums[m, k] * out[1, m] - sums[k, m] * out[0, m]
-        out[0, k], out[1, k] = xr * sums[k, k], xi * sums[k, k]
+    for g in range(len(error)):
+        for i in range(len(frames)):
+            for part in range(2):
+                error[g, frames[i], part] += bleed[g, i, part]

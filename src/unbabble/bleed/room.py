@@ -10,7 +10,7 @@ import numpy as np
 from unbabble.bleed.canceller import Canceller
 from unbabble.dsp.arrays import Floats, runs
 from unbabble.dsp.source import Source, spans
-from unbabble.sync.alignment import Standing
+from unbabble.sync.alignment import Alignment
 from unbabble.sync.clock import Placement
 
 STAGE = "Removing bleed"
@@ -24,19 +24,19 @@ MUTED = 64  # zeros in a row that mark a gate or an edit
 
 
 class Room:
-    """`tracks` and `standings` have the same keys: the tracks' numbers."""
+    """`tracks` and `alignments` have the same keys: the tracks' numbers."""
 
-    def __init__(self, tracks: Mapping[int, Source], standings: Mapping[int, Standing]) -> None:
+    def __init__(self, tracks: Mapping[int, Source], alignments: Mapping[int, Alignment]) -> None:
         self.tracks = tracks
         self.rate = min(max(track.rate for track in tracks.values()), MAX_RATE)
-        self.places = {k: Placement(standings[k].clock, track.rate, self.rate) for k, track in tracks.items()}
-        self.people = [k for k in tracks if standings[k].copy_of is None]
+        self.places = {k: Placement(alignments[k].clock, track.rate, self.rate) for k, track in tracks.items()}
+        self.people = [k for k in tracks if alignments[k].copy_of is None]
         owners: list[int] = []
         voices = []
         for k, track in tracks.items():
-            original = standings[k].copy_of
+            original = alignments[k].copy_of
             if original is None:
-                voices.append(len(owners) + standings[k].channel)
+                voices.append(len(owners) + alignments[k].channel)
             owners += [self.people.index(k if original is None else original)] * track.channels
         self.canceller = Canceller(self.rate, owners, voices)
 

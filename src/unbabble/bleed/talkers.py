@@ -16,6 +16,20 @@ MARGIN = 5.0  # decibels by which a listener must rise above a lone talker's ble
 DRIER = 0.6  # decibels a frame by which a voice swings more in its own microphone, where that is beyond doubt
 SURE = 0.2  # the weight of evidence, on the scale of DRIER, from which a lone voice is given an owner
 COHERENT = 0.03  # the least agreement of phases that counts as bleed
+CHANCE = 8  # standard deviations of that agreement; so many, since neighbouring bins are not independent
+GAPS = (2, 3, 4)  # frames between phases that are compared: nearer ones overlap, and over longer gaps people move
+FLOOR_QUANTILE = 0.05  # of a band's levels, taken as its noise floor
+ABOVE_NOISE = (6, 20)  # decibels over the floor from which a band has a say, and the most say that it gets
+WELL_CLEAR = 10  # the say from which a band's phase is trusted
+ONE_SIDED = 0.02  # the say of a band that is clear in one track alone, so that a track without bleed is judged too
+FIRM = 0.2  # of the weight of the firmest onsets, from which a frame counts towards the extremes
+ONSET = 0.25  # the share of a frame's weight that must be rising for it to start a sound
+MOST_SWING = 2  # decibels; one click must not decide which track is drier
+# Evidence for a lone voice's owner, on the scale of DRIER, for each decibel up to MOST_DECIBELS.
+BY_LEVEL = 0.02  # of a plain level difference, which gains can fake
+BY_SNR = 0.04  # of a difference in height over the noise, which they cannot
+BY_KNOWN_LINE = 0.06  # of a level difference past the line that held while both people talked
+MOST_DECIBELS = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,8 +50,8 @@ def who_talks(spectra: Spectra, known: Floats) -> Talk:
     powers = np.square(np.abs(spectra))
     pooled = powers.reshape(people, frames, -1, POOLED) @ np.ones(POOLED, np.float32)
     levels = 10 * np.log10(pooled + 1e-7 * pooled.mean(axis=(1, 2), keepdims=True) + 1e-30)
-    floors = np.quantile(levels, 0.05, axis=1, keepdims=True)
-    clear = np.clip(levels - floors - 6, 0, 20)
+    floors = np.quantile(levels, FLOOR_QUANTILE, axis=1, keepdims=True)
+    clear = np.clip(levels - floors - ABOVE_NOISE[0], 0, ABOVE_NOISE[1])
     lead = np.full((people, people, frames), np.inf, np.float32)
     lines = np.zeros((people, people), np.float32)
     for i, j in itertools.combinations(range(people), 2):
@@ -57,21 +71,21 @@ def who_talks(spectra: Spectra, known: Floats) -> Talk:
     hears = np.zeros((people, people), bool)
     for i, j in itertools.permutations(range(people), 2):
         chosen = np.flatnonzero(talker == j)[::2]
-        theirs = (levels[j, chosen] - levels[i, chosen] > lines[j, i]) & (clear[j, chosen] > 10)
+        theirs = (levels[j, chosen] - levels[i, chosen] > lines[j, i]) & (clear[j, chosen] > WELL_CLEAR)
         hears[i, j] = _coherent(spectra[i, chosen] * spectra[j, chosen].conj() * theirs.repeat(POOLED, axis=1))
     return Talk(talker, lines, hears)
 
 
 def _first_owns(louder: float, drier: float, noisier: float, known: float) -> float:
     """The owner's track is the drier one, and stands higher over its noise. Level says little, as gains differ."""
-    by_level = 0.02 * np.clip(louder, -12, 12) if np.isnan(known) else 0.06 * np.clip(louder - known, -12, 12)
-    return float(drier + 0.04 * np.clip(louder - noisier, -12, 12) + by_level)
+    level, snr, past_line = np.clip([louder, louder - noisier, louder - known], -MOST_DECIBELS, MOST_DECIBELS)
+    return float(drier + BY_SNR * snr + (BY_LEVEL * level if np.isnan(known) else BY_KNOWN_LINE * past_line))
 
 
 def _compare(levels: Floats, clear: Floats, people: int) -> tuple[Floats, list[float], list[float]]:
     """How much louder the first of two tracks is in each frame; and how much drier and louder at both extremes."""
     slopes = np.gradient(levels, axis=1)
-    shared = clear.min(axis=0) + 0.02 * clear.max(axis=0)
+    shared = clear.min(axis=0) + ONE_SIDED * clear.max(axis=0)
     rising = shared * (slopes.sum(axis=0) > 0)  # in a sound's tail the farther microphone can be the louder
     weight = rising.sum(axis=1)
     difference = np.sum(rising * (levels[0] - levels[1]), axis=1) / (weight + 1e-9)
@@ -79,11 +93,11 @@ def _compare(levels: Floats, clear: Floats, people: int) -> tuple[Floats, list[f
     # share is left out, so that no fader, gate or compressor changes that.
     within = shared / (shared.sum(axis=1, keepdims=True) + 1e-9)
     swings = np.abs(slopes - np.sum(within * slopes, axis=2, keepdims=True))
-    swing = np.clip(np.sum(within * (swings[0] - swings[1]), axis=1), -2, 2)
-    solid = np.flatnonzero(weight >= 0.2 * np.quantile(weight[weight >= min(1, weight.max())], 0.95))
+    swing = np.clip(np.sum(within * (swings[0] - swings[1]), axis=1), -MOST_SWING, MOST_SWING)
+    solid = np.flatnonzero(weight >= FIRM * np.quantile(weight[weight >= min(1, weight.max())], 0.95))
     order, count = solid[np.argsort(difference[solid])], len(solid) // (3 * people) + 1
     ends = order[:count], order[-count:]
-    fresh = weight > 0.25 * shared.sum(axis=1)
+    fresh = weight > ONSET * shared.sum(axis=1)
     held = np.maximum.accumulate(np.arange(len(fresh)) * fresh)  # a tail belongs to whoever started the sound
     return difference[held], [2 * float(swing[e].mean()) for e in ends], [float(np.median(difference[e])) for e in ends]
 
@@ -92,8 +106,8 @@ def _coherent(cross: Spectra) -> bool:
     """Whether the phases of cross-spectra, (frames, bins) with 0 for unknown, hold still for more than chance."""
     phases = cross / (np.abs(cross) + np.float32(1e-30))
     agreement = pairs = 0.0
-    for gap in (2, 3, 4):  # nearer frames overlap, and over longer gaps people move
+    for gap in GAPS:
         products = phases[gap:] * phases[:-gap].conj()
         agreement += float(products.real.sum())
         pairs += np.count_nonzero(products)
-    return bool(agreement > COHERENT * pairs + 8 * pairs**0.5)
+    return bool(agreement > COHERENT * pairs + CHANCE * pairs**0.5)

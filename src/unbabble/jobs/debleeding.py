@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from unbabble.bleed import debleed_sources
+from unbabble.bleed import Findings, debleed_sources
 from unbabble.dsp.arrays import Floats, check_strength
 from unbabble.dsp.source import Follower, Source
 from unbabble.errors import UnbabbleError
@@ -78,8 +78,37 @@ def debleed_files(
         {"name": label, **describe(track), "offset": clock.offset, "drift": clock.drift, "related": clock.related}
         for label, track, clock in zip(labels, tracks, clocks, strict=True)
     ]
-    notes = [note for each in recordings for note in each.notes] + debleeding.findings.notes + files.notes
+    notes = [note for each in recordings for note in each.notes] + debleed_notes(debleeding.findings) + files.notes
     return Report("debleed", paths, files.written, notes, {"tracks": found, "loudness": files.loudness})
+
+
+def debleed_notes(findings: Findings) -> list[str]:
+    """What was found, one plain line each."""
+    return [note for k in range(len(findings.alignments)) for note in _track_notes(k, findings)]
+
+
+def _track_notes(k: int, findings: Findings) -> Iterator[str]:
+    name, alignment, clock = f"Track {k + 1}", findings.alignments[k], findings.clocks[k]
+    if k in findings.mixes:
+        yield f"{name} is a mix of other tracks, so it has no owner and is left as it is."
+        return
+    if alignment.silent:
+        yield f"{name} is silent, and is left as it is."
+    elif not clock.related:
+        yield f"{name} shares no sound with the others, so it has no bleed and is left as it is."
+    elif alignment.copy_of is not None:
+        yield f"{name} is a copy of track {alignment.copy_of + 1}, so neither is removed from the other."
+    if clock.offset or clock.drift:
+        start = f"{abs(clock.offset):.4f} s {'after' if clock.offset > 0 else 'before'} track {alignment.reference + 1}"
+        pace = f"{abs(clock.drift):.1f} ppm {'fast' if clock.drift >= 0 else 'slow'}"
+        yield f"{name} starts {start}, and its clock runs {pace}."
+    for when, lost in clock.dropouts:
+        verb = "skips ahead" if lost > 0 else "falls behind"
+        yield f"{name} {verb} by {abs(lost) * 1000:.0f} ms at {when // 60:.0f}:{when % 60:04.1f}."
+    if k in findings.hardly_speaking:
+        yield f"The owner of track {k + 1} hardly speaks."
+    if k in findings.without_bleed:
+        yield f"No bleed was found in track {k + 1}, so it is left as it is."
 
 
 def _targets(paths: Sequence[Path], output: PathLike | None, options: Options) -> list[Path]:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from unbabble.sync.clock import Clock
 from unbabble.sync.matching import PROBE, Match
-from unbabble.sync.sketch import RATE, Sketch
+from unbabble.sync.whitening import RATE, Whitened
 
 Doubles = NDArray[np.float64]
 
@@ -21,7 +21,7 @@ TRAVEL = 0.02  # 7 m of air: a lag, or a jump in one, that needs no second clock
 AROUND = 80  # matches on each side from which a jump is measured
 
 
-def fit_clock(matches: list[Match], track: Sketch, reference: Sketch, reference_clock: Clock) -> Clock:
+def fit_clock(matches: list[Match], track: Whitened, reference: Whitened, reference_clock: Clock) -> Clock:
     """The clock that explains a track's matches in a reference whose own clock is known."""
     position, lag, _, louder, _ = np.array(matches).T
     own = position / RATE
@@ -90,7 +90,7 @@ def _jumps(lags: Doubles, louder: Doubles) -> list[tuple[int, float]]:
     return jumps
 
 
-def _locate(matches: list[Match], after: int, jump: float, track: Sketch, reference: Sketch) -> float:
+def _locate(matches: list[Match], after: int, jump: float, track: Whitened, reference: Whitened) -> float:
     """The moment, among some matches, from which the track fits the reference better with `jump` added to its lag."""
     block, slack = 256, round(TRAVEL * RATE / 2)
     start = max(round(matches[0].position) - PROBE // 2, 0)

@@ -1,4 +1,4 @@
-"""Finding the moments of one track in another. Positions and lags are in samples of the sketches."""
+"""Finding the moments of one track in another. Positions and lags are in samples of the whitened copies."""
 
 import itertools
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from unbabble.dsp.arrays import Floats
-from unbabble.sync.sketch import RATE, Sketch
+from unbabble.sync.whitening import RATE, Whitened
 
 PROBE = 6_144  # 1.5 s: 200 ppm smears its peak by only a sample
 NEAR = 1_024  # how far a followed lag may jump
@@ -34,7 +34,7 @@ class Match(NamedTuple):
     likeness: float  # their correlation coefficient
 
 
-def match(track: Sketch, reference: Sketch) -> list[Match]:
+def match(track: Whitened, reference: Whitened) -> list[Match]:
     """Every probe that can be found, in order. Near lags are tried first, as they are cheap and likely."""
     count = -(-len(track) // PROBE)
     strength = np.array([np.abs(track.cut(k * PROBE, PROBE)).sum() for k in range(count)])
@@ -54,7 +54,7 @@ def match(track: Sketch, reference: Sketch) -> list[Match]:
     return [found[k] for k in sorted(found)]
 
 
-def is_copy(track: Sketch, reference: Sketch, lag: int) -> bool:
+def is_copy(track: Whitened, reference: Whitened, lag: int) -> bool:
     """Whether the track holds the same sound as the reference throughout, as two microphones never do."""
     first, last = max(0, -(lag // PROBE)), min(len(track), len(reference) - lag) // PROBE
     probes = range(first, max(last, first + 1))
@@ -90,7 +90,7 @@ def _next_probe(strength: Floats, found: dict[int, Match], tried: set[int]) -> i
     return low + 1 + quarter + int(strength[low + 1 + quarter : high - quarter].argmax())
 
 
-def _follow(track: Sketch, reference: Sketch, probe: int, seed: Match, found: dict[int, Match]) -> dict[int, Match]:
+def _follow(track: Whitened, reference: Whitened, probe: int, seed: Match, found: dict[int, Match]) -> dict[int, Match]:
     """Walk both ways from a match. It is dropped as chance unless its neighbours agree."""
     run, count = {probe: seed}, -(-len(track) // PROBE)
     for onward in (range(probe + 1, count), range(probe - 1, -1, -1)):
@@ -108,7 +108,7 @@ def _follow(track: Sketch, reference: Sketch, probe: int, seed: Match, found: di
     return run if agreeing >= 3 or (count < 8 and seed.height > 2 * CLEAR) else {}
 
 
-def _search(track: Sketch, reference: Sketch, probe: int, lag: int, radius: int) -> Match | None:
+def _search(track: Whitened, reference: Whitened, probe: int, lag: int, radius: int) -> Match | None:
     """The highest peak of a probe's correlation within `radius` of `lag`, if it is clear."""
     start = probe * PROBE
     first = max(start + lag - radius, -NEAR)

@@ -2,11 +2,12 @@
 
 A matrix is packed into (size, size) reals: for i <= j, `h[i, j]` is the real part of element (i, j), and for i < j,
 `h[j, i]` is its imaginary part. A complex vector is (2, size): real parts, then imaginary parts.
-Kernels get `size` as the length of a tuple, which makes it a constant, so that these loops unroll.
+A kernel that gets `size` as the length of a tuple has it as a constant, so that these loops unroll.
+There are two solvers: `invert` where the inverse itself is wanted, and `factor` with `solve` for least squares.
 """
 
 from unbabble.dsp.kernels.compiled import inlined
-from unbabble.dsp.kernels.lanes import Lanes, larger, splat
+from unbabble.dsp.kernels.lanes import Lanes, larger, root, splat
 
 
 @inlined
@@ -112,3 +113,39 @@ def invert(h: Lanes, work: Lanes, size: int) -> Lanes:
         for j in range(size):
             h[i, j] = -h[i, j]
     return determinant
+
+
+@inlined
+def factor(h: Lanes, loading: Lanes, size: int) -> None:
+    """Cholesky's method in place: h + diag(loading) = uᴴ u. The diagonal gets the reciprocals of u's.
+
+    No pivot can be less than its loading, and none is let to by rounding.
+    """
+    for k in range(size):
+        pivot = h[k, k] + loading[k]
+        for m in range(k):
+            real, imaginary = h[m, k], h[k, m]
+            for n in range(m):
+                real -= h[n, m] * h[n, k] + h[m, n] * h[k, n]
+                imaginary -= h[n, m] * h[k, n] - h[m, n] * h[n, k]
+            real, imaginary = real * h[m, m], imaginary * h[m, m]
+            h[m, k], h[k, m] = real, imaginary
+            pivot -= real * real + imaginary * imaginary
+        h[k, k] = 1 / root(larger(pivot, loading[k]))
+
+
+@inlined
+def solve(u: Lanes, x: Lanes, size: int) -> None:
+    """x = h⁻¹ x, where `u` is what `factor` made of h."""
+    for k in range(size):
+        real, imaginary = x[0, k], x[1, k]
+        for m in range(k):
+            real -= u[m, k] * x[0, m] + u[k, m] * x[1, m]
+            imaginary -= u[m, k] * x[1, m] - u[k, m] * x[0, m]
+        x[0, k], x[1, k] = real * u[k, k], imaginary * u[k, k]
+    for k in range(size - 1, -1, -1):
+        real, imaginary = x[0, k], x[1, k]
+        for m in range(k + 1, size):
+            real -= u[k, m] * x[0, m] - u[m, k] * x[1, m]
+            imaginary -= u[k, m] * x[1, m] + u[m, k] * x[0, m]
+        x[0, k], x[1, k] = real * u[k, k], imaginary * u[k, k]

@@ -1,4 +1,4 @@
-"""A small stand-in for a track, in which the same sound can be found whatever its level and colour."""
+"""A small whitened copy of a track, in which the same sound can be found whatever its level and colour."""
 
 from dataclasses import dataclass
 
@@ -19,7 +19,7 @@ SILENCE = 1e-6  # a peak of -120 dBFS
 
 
 @dataclass(frozen=True, eq=False)
-class Sketch:
+class Whitened:
     """One byte a sample at `RATE`: 14 MB an hour."""
 
     phases: NDArray[np.int8]  # whitened sound, so that a plain correlation is the phase transform (GCC-PHAT)
@@ -44,7 +44,7 @@ class Sketch:
         return float(10 * np.log10(powers.sum(dtype=np.float64) + 1e-30))
 
 
-def sketch(track: Source, stage: str) -> Sketch:
+def whiten(track: Source, stage: str) -> Whitened:
     """Read a track once. Each stretch comes from its loudest channel, as a mix of channels can cancel."""
     length, margin = STRETCH * RATE, RATE // 4
     count = -(-track.samples // (STRETCH * track.rate))
@@ -65,4 +65,4 @@ def sketch(track: Source, stage: str) -> Sketch:
         floor = np.quantile(size[::4], 0.2, axis=0)
         spectra *= 1 / (size + (3 * floor + 1e-4 * size.mean() + 1e-20).astype(np.float32))
         kept[:] = np.clip(np.rint(SCALE * STFT.inverse(spectra, len(low))[margin : margin + len(kept)]), -127, 127)
-    return Sketch(phases, np.concatenate(powers), int(energies.argmax()), peak < SILENCE)
+    return Whitened(phases, np.concatenate(powers), int(energies.argmax()), peak < SILENCE)

@@ -1,0 +1,37 @@
+"""The one layout of spectra for kernels: (steps, frames, 2, channels, WIDTH), real parts before imaginary ones.
+
+A run of bins is cut into WIDTH equal bands, one per lane. Step s holds bin s of every band, so neighbouring bins are
+neighbouring steps. Real values, such as powers, have the same first two axes and the same last one.
+"""
+
+import numpy as np
+
+from unbabble.dsp.arrays import Floats, Spectra
+from unbabble.dsp.kernels.compiled import kernel
+from unbabble.dsp.kernels.lanes import WIDTH
+
+
+def pack(spectra: Spectra, packed: Floats, first_bin: int = 0, first_frame: int = 0) -> None:
+    """Copy (channels, frames, bins), from `first_bin` up, into `packed` from its frame `first_frame` on."""
+    _copy(spectra.view(np.float32), packed, first_bin, first_frame, True)
+
+
+def unpack(packed: Floats, spectra: Spectra, first_bin: int = 0, first_frame: int = 0) -> None:
+    """The reverse of `pack`. The other bins of `spectra` are left as they are."""
+    _copy(spectra.view(np.float32), packed, first_bin, first_frame, False)
+
+
+@kernel
+def _copy(spectra: Floats, packed: Floats, first_bin: int, first_frame: int, to_packed: bool) -> None:
+    steps = len(packed)
+    for t in range(spectra.shape[1]):
+        for channel in range(len(spectra)):
+            row = spectra[channel, t]
+            for step in range(steps):
+                point = packed[step, first_frame + t]
+                for lane in range(WIDTH):
+                    at = np.uint64(2 * (first_bin + lane * steps + step))
+                    if to_packed:
+                        point[0, channel, lane], point[1, channel, lane] = row[at], row[at + np.uint64(1)]
+                    else:
+                        row[at], row[at + np.uint64(1)] = point[0, channel, lane], point[1, channel, lane]
