@@ -1,3 +1,4 @@
+import contextlib
 import os
 import subprocess
 import sys
@@ -6,7 +7,7 @@ import pytest
 from recordings import listing
 
 from unbabble import UnbabbleError
-from unbabble.dsp.atomic import atomic_path
+from unbabble.dsp.atomic import Draft, atomic_path, publish
 
 
 @pytest.fixture(params=["nameless", "hidden"])
@@ -43,12 +44,27 @@ def test_replacing_follows_a_link_and_keeps_a_private_file_private(folder):
     assert (folder / "a").stat().st_mode & 0o777 == 0o600
 
 
-def test_without_replace_a_file_that_came_meanwhile_stays(folder):
-    with atomic_path(folder / "a", replace=False) as temporary:
-        temporary.write_text("ours")
-        (folder / "a").write_text("theirs")
-    assert listing(folder) == ["a"]
-    assert (folder / "a").read_text() == "theirs"
+@pytest.mark.parametrize("locked", "abc")
+@pytest.mark.parametrize("links", [True, False])
+def test_files_change_together_or_not_at_all(folder, monkeypatch, locked, links):
+    """As on Windows, where a file that is open elsewhere can be neither moved nor replaced."""
+
+    def guarded(move):
+        def call(source, target, **settings):
+            if folder / locked in (source, target) or (move is link and not links and not settings):
+                raise PermissionError(13, "Access is denied")
+            move(source, target, **settings)
+
+        return call
+
+    link, old = os.link, {locked, "b"}
+    for name in old:
+        (folder / name).write_text("old")
+    for name in ("rename", "replace", "link"):
+        monkeypatch.setattr(os, name, guarded(getattr(os, name)))
+    with pytest.raises(UnbabbleError, match="open in another program"), contextlib.ExitStack() as cleanup:
+        publish([Draft(folder / name, cleanup) for name in "abc"])
+    assert {name: (folder / name).read_text() for name in listing(folder)} == dict.fromkeys(old, "old")
 
 
 @pytest.mark.parametrize(

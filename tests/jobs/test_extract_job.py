@@ -11,10 +11,10 @@ from synthetic import decibels
 
 import unbabble
 from unbabble import UnbabbleError, jobs
+from unbabble.dsp.loudness import measure
 from unbabble.dsp.result import Result, Shape
 from unbabble.extraction import Findings
 from unbabble.jobs import Options, extracting
-from unbabble.media.loudness import measure
 
 
 @pytest.fixture
@@ -153,7 +153,7 @@ def test_loudness_is_reached_without_clipping(tmp_path, gain, target, suffix):
 def test_silence_is_not_made_loud(tmp_path):
     report = jobs.extract_file(save(tmp_path / "a.wav", np.zeros(RATE)), options=Options(loudness=-16))
     assert not load(report.paths()[0]).any()
-    assert "level was kept" in report.notes[0]
+    assert [finding.kind for finding in report.findings] == ["no_speech", "level_kept"]
 
 
 def test_a_missing_extra_is_named_before_the_work(tmp_path, street, monkeypatch):

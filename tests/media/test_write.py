@@ -9,9 +9,9 @@ from synthetic import decibels
 
 import unbabble
 from unbabble import UnbabbleError, jobs
+from unbabble.dsp.limiter import Limiter
+from unbabble.dsp.loudness import measure
 from unbabble.media import FORMATS, encode
-from unbabble.media.limiter import Limiter
-from unbabble.media.loudness import measure
 
 
 def copy(source, target):

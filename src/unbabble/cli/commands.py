@@ -9,6 +9,7 @@ from cyclopts import Parameter
 
 from unbabble import jobs as work
 from unbabble.cli.display import progress_display, say, show, show_json
+from unbabble.cli.wording import worded
 from unbabble.errors import UnbabbleError
 from unbabble.jobs.report import DEFAULTS, Options
 
@@ -16,7 +17,7 @@ from unbabble.jobs.report import DEFAULTS, Options
 Output = Annotated[str | None, Parameter(name=["--output", "-o"])]
 Json = Annotated[bool, Parameter(help="Print what was found and written as JSON.")]
 Force = Annotated[bool, Parameter(help="Replace outputs that exist.")]
-Common = Annotated[Options, Parameter(name="*")]
+Common = Annotated[Options, Parameter(name="*", parse=r"^(?!resume$)")]
 Voices = Annotated[
     list[Path] | None,
     Parameter(
@@ -225,7 +226,7 @@ def _folder(
         show_json(batch.to_json())
     else:
         for report in batch.done:
-            for note in report.notes:
+            for note in map(worded, report.findings):
                 say(f"{report.inputs[0]}: {note}", sys.stdout)
         skipped = f", {len(batch.skipped)} there already (--force does them again)" if batch.skipped else ""
         if batch.ignored:

@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator
 from typing import Any, TextIO
 
+from unbabble.cli.wording import worded
 from unbabble.jobs import Progress, Report
 
 LOG_EVERY = 5.0  # seconds between lines of progress where there is no terminal to draw on
@@ -29,7 +30,7 @@ def show(report: Report, as_json: bool) -> None:
     if as_json:
         show_json(report.to_json())
         return
-    for line in (*(f"Wrote {output.path}" for output in report.outputs), *report.notes):
+    for line in (*(f"Wrote {output.path}" for output in report.outputs), *map(worded, report.findings)):
         say(line, sys.stdout)
 
 

@@ -7,7 +7,7 @@ To cancel a job, raise from the callback; `Cancelled` is there for that. Names l
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from unbabble.jobs.report import Cancelled, Options, Output, Progress, Report
+from unbabble.jobs.report import Cancelled, Finding, Options, Output, Progress, Report
 
 if TYPE_CHECKING:
     from unbabble.jobs.batch import BatchReport, run_folder
@@ -21,6 +21,7 @@ __all__ = [
     "BatchReport",
     "Cancelled",
     "Example",
+    "Finding",
     "Options",
     "Output",
     "Progress",

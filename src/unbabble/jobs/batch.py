@@ -8,7 +8,7 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor, as_completed
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal
@@ -19,7 +19,6 @@ from unbabble.dsp.pool import WORKER_NAME, thread_count
 from unbabble.errors import UnbabbleError
 from unbabble.jobs import names
 from unbabble.jobs.extras import needs_extra
-from unbabble.jobs.outputs import Resume
 from unbabble.jobs.report import DEFAULTS, Cancelled, Options, PathLike, Progress, Report
 from unbabble.media import format_of, is_recording
 
@@ -82,7 +81,7 @@ def run_folder(
             continue
         with writing(result):  # here, so that a task that fails never removes a folder that another needs
             result.parent.mkdir(parents=True, exist_ok=True)
-        tasks[source] = functools.partial(_run, job, source, result, Resume(**vars(options)), settings)
+        tasks[source] = functools.partial(_run, job, source, result, replace(options, resume=True), settings)
     with contextlib.ExitStack() as stack:
         if executor is None:
             executor, stopping = _local(stack, min(jobs or thread_count(), len(tasks)))

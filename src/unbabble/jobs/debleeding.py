@@ -9,9 +9,10 @@ from unbabble.dsp.arrays import Floats, check_strength
 from unbabble.dsp.source import Follower, Source
 from unbabble.errors import UnbabbleError
 from unbabble.jobs import names
-from unbabble.jobs.outputs import Outputs, Track, outputs
+from unbabble.jobs.outputs import Outputs, outputs
 from unbabble.jobs.pictures import Picture
-from unbabble.jobs.report import DEFAULTS, Options, PathLike, Progress, Report
+from unbabble.jobs.report import DEFAULTS, Finding, Options, PathLike, Progress, Report, damage
+from unbabble.jobs.sound_file import Track
 from unbabble.jobs.sources import Channel, Stacked, Watched, describe, open_input
 from unbabble.jobs.spool import Spool
 from unbabble.media import Recording
@@ -78,7 +79,7 @@ def debleed_files(
         {"name": label, **describe(track), "offset": clock.offset, "drift": clock.drift, "related": clock.related}
         for label, track, clock in zip(labels, tracks, clocks, strict=True)
     ]
-    notes = [note for each in recordings for note in each.notes] + debleed_notes(debleeding.findings) + files.notes
+    notes = damage(recordings) + [Finding("note", note) for note in debleed_notes(debleeding.findings)] + files.findings
     return Report("debleed", paths, files.written, notes, {"tracks": found, "loudness": files.loudness})
 
 

@@ -11,7 +11,7 @@ from unbabble.dsp.arrays import Floats, check_method
 from unbabble.dsp.resample import resample
 from unbabble.evaluation import score
 from unbabble.jobs.outputs import outputs
-from unbabble.jobs.report import Options, Output, PathLike, Progress, Report
+from unbabble.jobs.report import Finding, Options, Output, PathLike, Progress, Report
 from unbabble.media import Writer, read
 
 Job = Literal["extract", "separate", "debleed"]
@@ -87,10 +87,11 @@ def run_demo(job: Job, folder: PathLike, *, force: bool = False, progress: Progr
     results = np.concatenate([read(path)[0] for path in report.paths()])
     before, after = (float(score(example.truth, sound, taps=1).si_sdr.mean()) for sound in (example.heard, results))
     made = [Output(path, "example") for path in (*example.inputs, example.voice) if path]
+    gain = f"SI-SDR went from {before:.1f} to {after:.1f} dB: a gain of {after - before:.1f} dB."
     return replace(
         report,
         outputs=made + report.outputs,
-        notes=[*report.notes, f"SI-SDR went from {before:.1f} to {after:.1f} dB: a gain of {after - before:.1f} dB."],
+        findings=[*report.findings, Finding("gain", gain, {"before": before, "after": after})],
         found={**report.found, "before": before, "after": after, "gain": after - before},
     )
 

@@ -1,18 +1,23 @@
 """`enroll` and `extract`, from file to file."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from unbabble.dsp.arrays import check_strength
-from unbabble.dsp.source import Follower, Source
+from unbabble.dsp.result import Result
+from unbabble.dsp.source import Source
 from unbabble.errors import UnbabbleError
 from unbabble.extraction import Voice, enroll_sources, extract_source
 from unbabble.extraction.findings import Findings, Span, total
 from unbabble.jobs import names
+from unbabble.jobs.cleaning import Summary, clean_file
 from unbabble.jobs.outputs import outputs
-from unbabble.jobs.pictures import Picture
-from unbabble.jobs.report import DEFAULTS, Options, PathLike, Progress, Report
-from unbabble.jobs.sources import Excerpt, Watched, describe, open_input
+from unbabble.jobs.report import DEFAULTS, Finding, Options, PathLike, Progress, Report, damage
+from unbabble.jobs.sources import Excerpt, Watched, open_input
+from unbabble.media import Recording
+
+LEAST_SPEECH = 0.25  # seconds; about a word
 
 
 def enroll_files(
@@ -40,8 +45,9 @@ def enroll_files(
         recordings = [open_input(path, progress) for path in paths]
         voice = enroll_sources([Watched(_stretch(each, start, end), progress) for each in recordings])
         file.write_bytes(voice.to_bytes())
-    notes = [*(note for each in recordings for note in each.notes), f"Enrolled {voice.seconds:.1f} s of speech."]
-    return Report("enroll", paths, files.written, notes, {"seconds": voice.seconds})
+    found = {"seconds": voice.seconds}
+    enrolled = Finding("enrolled", f"Enrolled {voice.seconds:.1f} s of speech.", found)
+    return Report("enroll", paths, files.written, [*damage(recordings), enrolled], found)
 
 
 def load_voice(voice: Voice | PathLike, progress: Progress | None = None) -> Voice:
@@ -68,46 +74,38 @@ def extract_file(
     progress: Progress | None = None,
 ) -> Report:
     """Keep the given voices, or all speech. `output` is a file or a folder; by default, NAME.clean.EXT."""
-    path, strength = Path(source), check_strength(strength)
-    target = names.cleaned(path, output, options)
+    strength = check_strength(strength)
     voice_paths = [Path(voice) for voice in voices if not isinstance(voice, Voice)]
     labels = [f"voice {k + 1}" if isinstance(voice, Voice) else Path(voice).name for k, voice in enumerate(voices)]
-    with outputs([path, *voice_paths], options, progress) as files:
-        files.check(target)
-        recording = open_input(path, progress)
-        result = files.track(target, "result", recording, recording)
-        rest = files.track(names.residual_name(target), "residual", recording, recording) if options.residual else None
-        picture = options.plot and Picture(files, options, progress)
-        wanted = [load_voice(voice, progress) for voice in voices]
-        extraction = extract_source(Watched(recording, progress), wanted, method, strength)
-        original = Follower(recording)
-        for block in extraction.tracks[0].blocks():
-            result.write(block)
-            if rest:
-                rest.write(original.take(block.shape[1]) - block)
-        findings = extraction.findings
-        if findings.voice_missing:
-            raise UnbabbleError(
-                f"{path} holds {total(findings.speech or []):.0f} s of speech, but none by {' or '.join(labels)}, "
-                "so nothing was written; check the voice, or give none to keep everyone"
-            )
-        if picture:
-            sounds = [("Before", recording, 0.0), ("After", result.sound, 0.0)]
-            picture.draw(path.name, sounds, _lanes(findings, labels))
+    wanted = functools.cache(lambda: [load_voice(voice, progress) for voice in voices])  # after the quick refusals
+
+    def stage(sound: Source) -> Result[Findings]:
+        return extract_source(sound, wanted(), method, strength)
+
+    summarise = functools.partial(_summary, labels)
+    return clean_file("extract", source, output, stage, summarise, options, progress, voice_paths)
+
+
+def _summary(labels: Sequence[str], findings: Findings, recording: Recording) -> Summary:
+    speech = None if findings.speech is None else total(findings.speech)
     seconds: Sequence[float | None] = findings.voice_seconds or [None] * len(labels)
-    notes = [f"Found {s:.1f} s of {label}." for label, s in zip(labels, seconds, strict=True) if s is not None]
-    found = {
-        **describe(recording),
-        "method": findings.method,
-        "speech_seconds": None if findings.speech is None else total(findings.speech),
-        "speech": findings.speech,
-        "voices": [
-            {"name": label, "seconds": seconds[k], "spans": findings.voices[k] if findings.voices else None}
-            for k, label in enumerate(labels)
-        ],
-        "loudness": files.loudness,
-    }
-    return Report("extract", [path], files.written, recording.notes + notes + files.notes, found)
+    voices = [
+        {"name": label, "seconds": seconds[k], "spans": findings.voices[k] if findings.voices else None}
+        for k, label in enumerate(labels)
+    ]
+    told = [
+        Finding("voice_found", f"Found {each:.1f} s of {label}.", {"voice": k, "seconds": each})
+        for k, (label, each) in enumerate(zip(labels, seconds, strict=True))
+        if each is not None
+    ]
+    if speech is not None and speech < min(LEAST_SPEECH, recording.seconds / 4):
+        told.append(Finding("no_speech", f"No speech was found in {recording.path.name}.", warning=True))
+    refusal = (
+        f"{recording.path} holds {speech or 0:.0f} s of speech, but none by {' or '.join(labels)}, "
+        "so nothing was written; check the voice, or give none to keep everyone"
+    )
+    found = {"method": findings.method, "speech_seconds": speech, "speech": findings.speech, "voices": voices}
+    return Summary(told, found, _lanes(findings, labels), refusal if findings.voice_missing else None)
 
 
 def _lanes(findings: Findings, labels: Sequence[str]) -> Mapping[str, list[Span]]:

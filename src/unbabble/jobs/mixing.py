@@ -23,4 +23,4 @@ def mix_files(parts: Sequence[tuple[Path, float]], output: Path, *, progress: Pr
             for gain, follower in zip(gains[1:], followers, strict=True):
                 mixed += gain * follower.take(block.shape[1])
             track.write(mixed)
-    return Report("mix", paths, files.written, files.notes)
+    return Report("mix", paths, files.written, files.findings)

@@ -1,38 +1,20 @@
 """The files of one job: checked before the work, and put in place together after it."""
 
 import contextlib
+import filecmp
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
-from unbabble.dsp.arrays import Floats
-from unbabble.dsp.atomic import atomic_path, writing
+from unbabble.dsp.atomic import Draft, publish, writing
+from unbabble.dsp.result import Result
 from unbabble.dsp.source import Source
 from unbabble.errors import UnbabbleError
-from unbabble.jobs.report import Options, Output, Progress, Role
-from unbabble.jobs.sources import Watched
+from unbabble.jobs.report import Finding, Options, Output, Progress, Role
+from unbabble.jobs.sound_file import SoundFile, Track
 from unbabble.jobs.spool import Spool
-from unbabble.media import Recording, Writer
-from unbabble.media.loudness import CEILING, at_loudness
-
-
-class Resume(Options):
-    """Options for a file of a batch that was cut short: outputs that exist are kept, and the rest are added."""
-
-
-class Track:
-    """One sound file being written. With a spool, it can be read back, and it is written only at the end."""
-
-    def __init__(self, writer: Writer, spool: Spool | None) -> None:
-        self.writer, self.spool = writer, spool
-
-    def write(self, block: Floats) -> None:
-        (self.spool or self.writer).write(block)
-
-    @property
-    def sound(self) -> Source:
-        assert self.spool is not None
-        return self.spool
+from unbabble.media import Recording
 
 
 class Outputs:
@@ -42,10 +24,11 @@ class Outputs:
         self, inputs: Sequence[Path], options: Options, progress: Progress | None, stack: contextlib.ExitStack
     ) -> None:
         self.written: list[Output] = []
-        self.notes: list[str] = []
+        self.findings: list[Finding] = []  # complete when the job has ended
         self.loudness: dict[str, float | None] = {}
         self._inputs, self._options, self._progress, self._stack = inputs, options, progress, stack
-        self._tracks: list[tuple[Track, float | None]] = []
+        self._drafts: list[Draft] = []
+        self._sounds: list[tuple[SoundFile, Output]] = []
 
     def check(self, path: Path) -> None:
         """Refuse a path that would lose something."""
@@ -55,9 +38,9 @@ class Outputs:
             if not path.exists():
                 return
             if any(source.exists() and path.samefile(source) for source in self._inputs):
-                raise UnbabbleError(f"{path} is an input, which is never overwritten; choose another output")
-        if not self._options.force and not isinstance(self._options, Resume):
-            raise UnbabbleError(f"{path} already exists; add --force to replace it, or choose another output")
+                raise overwrites_input(path)
+        if not self._options.force and not self._options.resume:
+            raise _exists(path)
 
     def file(self, path: Path, role: Role, track: int = 0) -> Path:
         """A temporary file that becomes `path` when the job ends well. The first one asked for appears last."""
@@ -69,48 +52,48 @@ class Outputs:
                 with writing(path):
                     folder.mkdir(exist_ok=True)
                 self._stack.callback(_remove_if_empty, folder)
+        self._drafts.append(Draft(path, self._stack))
         self.written.append(Output(path, role, track))
-        return self._stack.enter_context(atomic_path(path, replace=self._options.force))
+        return self._drafts[-1].file
 
     def track(
         self, path: Path, role: Role, shape: Source, like: Recording, *, track: int = 0, keep: bool = False
     ) -> Track:
         """A sound file with the rate and channels of `shape`. With `keep`, or a plot, it can be read back."""
         loudness = None if role == "residual" else self._options.loudness
-        peak = like.peak if loudness is None else CEILING
-        writer = Writer(
-            path, self.file(path, role, track), shape.rate, shape.channels, depth=like.depth, peak=peak, like=like
-        )
-        self._stack.enter_context(writer)
-        spooled = keep or loudness is not None or (self._options.plot and role == "result")
-        self._tracks.append((Track(writer, self.spool(path, shape) if spooled else None), loudness))
-        return self._tracks[-1][0]
+        file = self.file(path, role, track)
+        keep = keep or loudness is not None or (self._options.plot is not None and role == "result")
+        sound = SoundFile(path, file, shape, like, self.spool(path, shape) if keep else None, loudness)
+        self._sounds.append((self._stack.enter_context(contextlib.closing(sound)), self.written[-1]))
+        return sound.track
 
     def spool(self, beside: Path, shape: Source) -> Spool:
         """Room on disk for sound with the rate and channels of `shape`, until the job ends."""
         return self._stack.enter_context(contextlib.closing(Spool(beside, shape.rate, shape.channels)))
 
-    def finish(self) -> None:
-        """Complete every sound file."""
-        for track, loudness in self._tracks:
-            if track.spool is not None:
-                sound = Watched(track.spool, self._progress)
-                for block in sound.blocks("Writing") if loudness is None else self._levelled(track, sound, loudness):
-                    track.writer.write(block)
-            self.notes += track.writer.finish()
-        for output in self.written:  # meanwhile, another job may have made the file or removed its empty folder
-            self.check(output.path)
-            output.path.parent.mkdir(parents=True, exist_ok=True)
+    def store(self, result: Result[Any]) -> list[Spool]:
+        """Compute a result once, and keep its tracks beside the first output as sources for the next stage."""
+        spools = [self.spool(self.written[0].path, track) for track in result.tracks]
+        for k, block in result.render():
+            spools[k].write(block)
+        return spools
 
-    def _levelled(self, track: Track, sound: Source, target: float) -> Iterator[Floats]:
-        blocks, reached = at_loudness(sound, target)
-        path = track.writer.path
-        self.loudness[str(path)] = reached
-        if reached is None:
-            self.notes.append(f"{path.name} is too quiet or too short to measure, so its level was kept.")
-        elif abs(reached - target) > 0.5:
-            self.notes.append(f"{path.name} reaches {reached:.1f} LUFS; more would crush its peaks.")
-        return blocks
+    def finish(self) -> None:
+        """Complete every file, and put them all in place."""
+        for sound, output in self._sounds:
+            self.findings += sound.finish(self._progress)
+            if sound.loudness is not None:
+                self.loudness[str(output.path)] = sound.reached
+        drafts = []
+        for draft in reversed(self._drafts):  # meanwhile, another job may have made the file or removed its folder
+            self.check(draft.path)
+            with writing(draft.path):
+                draft.path.parent.mkdir(parents=True, exist_ok=True)
+                if self._options.force or not draft.path.exists():
+                    drafts.append(draft)
+                elif not filecmp.cmp(draft.file, draft.path, shallow=False):
+                    raise _exists(draft.path, ", and was not made from this recording with these settings")
+        publish(drafts)
 
 
 @contextlib.contextmanager
@@ -120,6 +103,14 @@ def outputs(inputs: Sequence[Path], options: Options, progress: Progress | None 
         files = Outputs(inputs, options, progress, stack)
         yield files
         files.finish()
+
+
+def overwrites_input(path: Path) -> UnbabbleError:
+    return UnbabbleError(f"{path} is an input, which is never overwritten; choose another output")
+
+
+def _exists(path: Path, detail: str = "") -> UnbabbleError:
+    return UnbabbleError(f"{path} already exists{detail}; add --force to replace it, or choose another output")
 
 
 def _remove_if_empty(folder: Path) -> None:

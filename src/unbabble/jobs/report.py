@@ -1,16 +1,19 @@
 """What goes into every job, and what comes out."""
 
 import os
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from unbabble.errors import UnbabbleError
 
+if TYPE_CHECKING:
+    from unbabble.media import Recording
+
 PathLike = str | os.PathLike[str]
 Progress = Callable[[str, float], None]  # a stage in plain words, and the share of that stage that is done
-Role = Literal["result", "residual", "aligned", "voice", "plot", "example"]
+Role = Literal["result", "residual", "aligned", "stem", "turns", "voice", "plot", "example"]
 
 LOUDNESS_RANGE = (-50, -5)
 
@@ -21,7 +24,7 @@ class Cancelled(Exception):
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """What `extract`, `separate` and `debleed` have in common.
+    """What the jobs on sound have in common.
 
     Args:
         residual: Also write what was removed, as NAME.residual.EXT.
@@ -29,6 +32,7 @@ class Options:
         plot: Also draw what was done, as a PNG, SVG or PDF file.
         format: The extension for files that are named for you, such as wav. By default it follows the input.
         force: Replace outputs that exist. An input is never replaced.
+        resume: Leave an output that exists as it is, if it is the very file that the job would write.
     """
 
     residual: bool = False
@@ -36,6 +40,7 @@ class Options:
     plot: Path | None = None
     format: str | None = None
     force: bool = False
+    resume: bool = False
 
     def __post_init__(self) -> None:
         low, high = LOUDNESS_RANGE
@@ -56,14 +61,35 @@ class Output:
 
 
 @dataclass(frozen=True)
+class Finding:
+    """Something that a job found or did. A front end may word it anew from `kind` and `values`."""
+
+    kind: str
+    text: str  # one sentence, which names no option or command
+    values: dict[str, Any] = field(default_factory=dict)
+    warning: bool = False  # the result may not be what was wanted
+
+
+def damage(recordings: Iterable["Recording"]) -> list[Finding]:
+    """What was wrong with the inputs."""
+    notes = dict.fromkeys(note for each in recordings for note in each.notes)
+    return [Finding("damage", note, warning=True) for note in notes]
+
+
+@dataclass(frozen=True)
 class Report:
     """What a job read, found and wrote."""
 
     job: str
     inputs: list[Path]
     outputs: list[Output] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)  # one plain line each
-    found: dict[str, Any] = field(default_factory=dict)  # the same findings as numbers, for scripts
+    findings: list[Finding] = field(default_factory=list)
+    found: dict[str, Any] = field(default_factory=dict)  # the job's measurements, for scripts
+
+    @property
+    def notes(self) -> list[str]:
+        """The findings, one plain line each."""
+        return [finding.text for finding in self.findings]
 
     def paths(self, role: Role = "result") -> list[Path]:
         """The files of one role, in the order of their tracks."""
@@ -76,5 +102,6 @@ class Report:
             "inputs": [str(path) for path in self.inputs],
             "outputs": [{"path": str(out.path), "role": out.role, "track": out.track} for out in self.outputs],
             "notes": self.notes,
+            "findings": [asdict(finding) for finding in self.findings],
             **self.found,
         }

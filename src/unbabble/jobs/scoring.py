@@ -6,7 +6,7 @@ from pathlib import Path
 from unbabble.dsp.source import Source
 from unbabble.errors import UnbabbleError
 from unbabble.evaluation import score_sources
-from unbabble.jobs.report import PathLike, Progress, Report
+from unbabble.jobs.report import PathLike, Progress, Report, damage
 from unbabble.jobs.sources import Excerpt, Stacked, Watched, open_input
 from unbabble.media import Recording
 
@@ -36,8 +36,8 @@ def score_files(
         | {measure: float(getattr(scores, measure)[k]) for measure in MEASURES}
         for k, label in enumerate(_labels(truths))
     ]
-    notes = [note for each in recordings for note in each.notes]
-    return Report("score", [Path(path) for path in (*estimates, *references)], [], notes, {"scores": rows})
+    paths = [Path(path) for path in (*estimates, *references)]
+    return Report("score", paths, [], damage(recordings), {"scores": rows})
 
 
 def _stacked(recordings: Sequence[Recording], samples: int) -> Source:

@@ -11,7 +11,7 @@ from unbabble.errors import UnbabbleError
 from unbabble.jobs import names
 from unbabble.jobs.outputs import outputs
 from unbabble.jobs.pictures import Picture
-from unbabble.jobs.report import DEFAULTS, Options, PathLike, Progress, Report
+from unbabble.jobs.report import DEFAULTS, Finding, Options, PathLike, Progress, Report
 from unbabble.jobs.sources import Channel, Stacked, Watched, describe, open_input
 from unbabble.media import Recording
 from unbabble.separation import Findings, separate_source
@@ -62,12 +62,12 @@ def separate_files(
             sounds = [(f"Voice {k + 1}", voice.sound, 0.0) for k, voice in enumerate(voices)]
             lanes = {label: k + 1 for k, (label, _, _) in enumerate(sounds)}
             picture.draw(paths[0].name, [(f"Microphone {findings.reference + 1}", reference, 0.0), *sounds], lanes)
-    notes += _worded(findings, microphones.channels, count, method)
+    told = [Finding("note", note) for note in (*notes, *_worded(findings, microphones.channels, count, method))]
     if speakers is None:
         counted = "1 voice" if count == 1 else f"{count} voices"
-        notes.append(f"Counted {counted}; if that is wrong, give --speakers.")
+        told.append(Finding("counted", f"Counted {counted}.", {"speakers": count}))
     if (stale := names.voice_name(folder, name, count + 1, suffix)).exists():
-        notes.append(f"{stale.name} is from an earlier run, and was left as it is.")
+        told.append(Finding("stale", f"{stale.name} is from an earlier run, and was left as it is."))
     found = {
         **describe(microphones),
         "speakers": count,
@@ -75,7 +75,7 @@ def separate_files(
         "reference": findings.reference,
         "loudness": files.loudness,
     }
-    return Report("separate", paths, files.written, notes + files.notes, found)
+    return Report("separate", paths, files.written, told + files.findings, found)
 
 
 def _worded(findings: Findings, channels: int, count: int, method: str) -> Iterator[str]:

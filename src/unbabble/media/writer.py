@@ -15,11 +15,11 @@ from numpy.typing import ArrayLike
 
 from unbabble.dsp.arrays import Floats, as_channels, check_rate
 from unbabble.dsp.atomic import atomic_path, writing
+from unbabble.dsp.limiter import Limiter
 from unbabble.dsp.source import BLOCK, ArraySource
 from unbabble.errors import UnbabbleError
 from unbabble.media.encode import FfmpegEncoder, VorbisEncoder, choose_coding
 from unbabble.media.formats import DEPTHS, Depth, format_of
-from unbabble.media.limiter import Limiter
 from unbabble.media.reader import Recording
 
 MOST_LIMITING = 1.5  # sound that peaks higher over the ceiling is turned down as a whole

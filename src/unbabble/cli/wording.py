@@ -1,0 +1,13 @@
+"""Findings in the command's words: the job's own sentence, and where an option is the remedy, that option."""
+
+from unbabble.jobs import Finding
+
+REMEDIES = {
+    "counted": "if that is wrong, give --speakers",
+}
+
+
+def worded(finding: Finding) -> str:
+    remedy = REMEDIES.get(finding.kind)
+    sentence = f"{finding.text.removesuffix('.')}; {remedy}." if remedy else finding.text
+    return f"Warning: {sentence}" if finding.warning else sentence
