@@ -13,7 +13,8 @@ from common import AUDIO, best_time, print_table, yardstick
 from matplotlib.figure import Figure
 
 import unbabble
-from unbabble.separation.kurtosis import PAPER_FORGETTING, Kurtosis, sir
+from unbabble.separation.kurtosis import Kurtosis, sir
+from unbabble.separation.kurtosis.ascent import PAPER_FORGETTING
 
 scenes, measures = yardstick("scenes"), yardstick("measures")
 RATE, SECONDS, DRAWS = scenes.RATE, 30, 20

@@ -6,8 +6,9 @@ from synthetic import spoken
 
 import unbabble
 from unbabble.dsp.source import ArraySource
+from unbabble.models.guided.features import network_hash
 from unbabble.separation import separate_source
-from unbabble.separation.counting import log_chances
+from unbabble.separation.room.counting import log_chances, shipped_weights
 
 SAMPLES = 12 * RATE
 
@@ -34,10 +35,14 @@ def test_a_new_place_is_a_new_voice_only_if_it_sounds_like_one(second_half, voic
 
 
 def test_the_chances_of_the_counts_follow_from_each_voice_s_odds():
-    weights = {"inner": np.eye(1), "inner_bias": 0, "outer": np.array([3.0]), "outer_bias": 0}
-    signs = np.array([[0.9], [0.2], [-0.5]])
-    a, b, c = 1 / (1 + np.exp(-3 * np.tanh(signs[:, 0])))
-    np.testing.assert_allclose(np.exp(log_chances(signs, weights)), [1 - a, a * (1 - b), a * b * (1 - c), a * b * c])
+    weights = {"features": ["gain"], "inner": np.eye(1), "inner_bias": 0, "outer": np.array([3.0]), "outer_bias": 0}
+    rows = [{"other": 7, "gain": gain} for gain in (0.9, 0.2, -0.5)]
+    a, b, c = 1 / (1 + np.exp(-3 * np.tanh([0.9, 0.2, -0.5])))
+    np.testing.assert_allclose(np.exp(log_chances(rows, weights)), [1 - a, a * (1 - b), a * b * (1 - c), a * b * c])
+
+
+def test_the_counter_was_fitted_to_this_guided_network():
+    assert shipped_weights()["network"] == network_hash(), "run python -m training.counting"
 
 
 def test_a_measured_room_s_echo_is_no_voice(shared):

@@ -3,8 +3,8 @@
 import numpy as np
 
 from unbabble.separation.bands import Bands, identities, size_of, smooth, whiten
-from unbabble.separation.clustering import cluster
 from unbabble.separation.full_rank import Model
+from unbabble.separation.room.clustering import cluster
 
 STEPS, FRAMES, MICS, CLASSES = 2, 40, 3, 3
 

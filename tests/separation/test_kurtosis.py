@@ -5,7 +5,8 @@ from mixtures import PAPER, RATE, in_room, on_desk, voices, worst
 import unbabble
 from unbabble.dsp.source import ArraySource
 from unbabble.separation import separate_source
-from unbabble.separation.kurtosis import FIRST_CORRELATION, Kurtosis, sir
+from unbabble.separation.kurtosis import Kurtosis, sir
+from unbabble.separation.kurtosis.ascent import FIRST_CORRELATION
 
 
 def transcription(mix, w, mu, lam, normalised):

@@ -12,9 +12,9 @@ from unbabble.dsp.pool import serial_blas
 from unbabble.dsp.result import Result, Shape
 from unbabble.dsp.source import ArraySource, Source
 from unbabble.errors import UnbabbleError
-from unbabble.separation.directions import ALL_FRAMES, FEW_FRAMES, MAX_SPEAKERS, Patches, is_instantaneous
 from unbabble.separation.findings import Findings, Kind
-from unbabble.separation.instantaneous import separate_instantaneous
+from unbabble.separation.instantaneous.directions import ALL_FRAMES, FEW_FRAMES, MAX_SPEAKERS, Patches, is_instantaneous
+from unbabble.separation.instantaneous.recording import separate_instantaneous
 from unbabble.separation.microphones import Microphones, find_microphones
 from unbabble.separation.stretches import STAGE, Blocks
 
@@ -110,17 +110,17 @@ def _separate(mics: Microphones, speakers: int | None, method: str) -> Result[Fi
         count = speakers or (mics.channels if kind == "room" else Patches(mics, ALL_FRAMES).peaks(None).shape[1])
         blocks = functools.partial(separate_by_kurtosis, mics, count)
     elif method == "iva":
-        from unbabble.separation.iva import demix
-        from unbabble.separation.rooms import separate_room
+        from unbabble.separation.room.iva import demix
+        from unbabble.separation.room.recording import separate_room
 
         check_enough_microphones(method, speakers or 1, mics.channels)
         count, blocks = separate_room(mics, speakers, demix, quick=mics.sampled_whole)
         check_enough_microphones(method, count, mics.channels)
     elif kind == "room":
-        from unbabble.separation.ladder import climb
-        from unbabble.separation.rooms import separate_room
+        from unbabble.separation.room.recording import separate_room
+        from unbabble.separation.room.refinement import refine
 
-        count, blocks = separate_room(mics, speakers, climb)
+        count, blocks = separate_room(mics, speakers, refine)
     else:
         count, blocks, panned_away = separate_instantaneous(mics, patches, speakers)
     return _tracks(mics, count, blocks, Findings(kind, mics.chosen[0], mics.unused, panned_away))

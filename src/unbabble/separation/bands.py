@@ -1,8 +1,7 @@
-"""Spectra laid out for the kernels.
+"""Spectra in the packed layout of `dsp.kernels.packed`, and what the methods all do with them.
 
-The bins are cut into sixteen equal bands, one per lane. Step s holds bin s of every band, so neighbouring bins are
-neighbouring steps. Complex values are (steps, frames, 2, channels, WIDTH), real ones (steps, frames, count, WIDTH).
-Something that is smooth in frequency has fewer steps, and each stands for a block of bins.
+Complex values are (steps, frames, 2, channels, WIDTH), real ones (steps, frames, count, WIDTH). Something that is
+smooth in frequency has fewer steps, and each stands for a block of bins.
 """
 
 from collections.abc import Callable
@@ -13,6 +12,7 @@ import numpy as np
 from unbabble.dsp.arrays import Floats
 from unbabble.dsp.kernels.compiled import kernel
 from unbabble.dsp.kernels.lanes import WIDTH, lanes, root, splat
+from unbabble.dsp.kernels.packed import pack, unpack
 from unbabble.dsp.pool import ordered_map, thread_count
 from unbabble.dsp.stft import Stft, Synthesiser
 
@@ -43,7 +43,7 @@ class Bands:
         piece = max(1, FRAMES_AT_ONCE // self.stft.size)
         for t in range(0, frames.shape[1], piece):
             spectra = self.stft.transform(frames[:, t : t + piece])
-            _copy(spectra.view(np.float32), packed, self.first, t, True)
+            pack(spectra, packed, self.first, t)
         return packed
 
     def inverse(self, packed: Floats, samples: int) -> Floats:
@@ -53,7 +53,7 @@ class Bands:
         piece = max(1, FRAMES_AT_ONCE // self.stft.size)
         for t in range(0, frames, piece):
             spectra = np.zeros((channels, min(piece, frames - t), self.stft.bins), np.complex64)
-            _copy(spectra.view(np.float32), packed, self.first, t, False)
+            unpack(packed, spectra, self.first, t)
             pieces.append(synthesiser.push(spectra))
         return np.concatenate(pieces, axis=1)[:, :samples]
 
@@ -114,22 +114,6 @@ def in_parts(work: Callable[..., None], arrays: tuple[Floats, ...], *shared: obj
             work(*(a[len(a) // blocks * start : len(a) // blocks * stop] for a in arrays), *shared)
 
     list(ordered_map(run, range(parts))) if parts > 1 else run(0)
-
-
-@kernel
-def _copy(spectra: Floats, packed: Floats, first_bin: int, first_frame: int, to_packed: bool) -> None:
-    steps = len(packed)
-    for t in range(spectra.shape[1]):
-        for channel in range(len(spectra)):
-            row = spectra[channel, t]
-            for step in range(steps):
-                point = packed[step, first_frame + t]
-                for lane in range(WIDTH):
-                    at = np.uint64(2 * (first_bin + lane * steps + step))
-                    if to_packed:
-                        point[0, channel, lane], point[1, channel, lane] = row[at], row[at + np.uint64(1)]
-                    else:
-                        row[at], row[at + np.uint64(1)] = point[0, channel, lane], point[1, channel, lane]
 
 
 @kernel

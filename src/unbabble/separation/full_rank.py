@@ -148,5 +148,5 @@ def _filter(
                 times(precision, work, weights, mics)
                 real, imaginary = dot(weights, x[step, t], mics)
                 spectrum[step, t, 0, n], spectrum[step, t, 1, n] = v[n] * real, v[n] * imaginary
-                doubt = work[0, 0] - v[n] * dot(weights, work, mics)[0]
-                error[step // block, t, n] += larger(v[n] * doubt, splat(0.0)) / block
+                residue = work[0, 0] - v[n] * dot(weights, work, mics)[0]
+                error[step // block, t, n] += larger(v[n] * residue, splat(0.0)) / block

@@ -50,7 +50,7 @@ class SeparateStream:
                 f"the sample rate is {rate} Hz, and a stream for rooms takes up to {TOP_RATE}; lower it"
             )
         else:
-            from unbabble.separation.online import OnlineRoom
+            from unbabble.separation.room.online import OnlineRoom
 
             room = OnlineRoom(self.rate, self.channels, self.speakers)
             self._process, self.latency = room.process, room.latency

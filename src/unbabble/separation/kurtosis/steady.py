@@ -23,10 +23,17 @@ CORRELATION_TIME = 0.22  # 1 / (1 - λ)
 ENVELOPE_TIME, LEVEL_TIME = 0.005, 2.0
 AVERAGE_TIME = 4.0  # at its longest
 TICK = 0.002  # between updates of W, whose gradient is gathered from every sample
-TICKS_PER_SPELL = 50  # between verdicts on who speaks
+TICKS_PER_SPELL = 50  # between decisions on who speaks
 
 PAUSE = 0.02  # of the usual power; sound below it teaches little
 HASTE = 1500.0  # how much the average shortens for each unit of leak that a column's move implies
+SPEECH_KURTOSIS = 4  # above which an output holds speech: surely so from one more. Steady noise has 3
+FAINT = 0.005  # of the loudest output's power; a weaker one may hold only the others' leak
+FADE = 1e-3  # taken from each output's sureness in each spell, so that it reaches 0 in a pause
+DAMPING = 10  # shortens a step whose gradient is large, as after a bang
+TRADED = 2  # how many times better two rows of W must fit each other's voices to be swapped
+LOADING = 1e-5  # on R's diagonal, which keeps it invertible with dead or copied channels
+DEAD = 1e-9  # of R's trace; a channel with less cannot be the reference
 ENVELOPE, LEVEL, HEARD, OPEN, SAMPLES = range(5)  # places in `State.levels`
 
 
@@ -115,14 +122,14 @@ def _run(x: Floats, y: Floats, state: State, rate: float, step: float, forget: f
                 _average(state, work, levels[HEARD] / rate)
             levels[HEARD] = 0.0
         if count == tick * TICKS_PER_SPELL:
-            _listen(state, work, count)
+            _detect_speech(state, work, count)
             count = 0
     levels[SAMPLES] = count
 
 
 @kernel
-def _listen(state: State, work: Doubles, samples: int) -> None:
-    """Judge who spoke in the last spell. Steady noise has a kurtosis of 3, and speech has more."""
+def _detect_speech(state: State, work: Doubles, samples: int) -> None:
+    """Decide which outputs held speech in the last spell."""
     moments, (outputs, mics), loudest = state.moments, state.w.shape, 1e-50
     _product(state.w, state.correlation, work[0], outputs, mics, mics)
     _product(work[0], work[0], work[1], outputs, outputs, mics)
@@ -131,9 +138,9 @@ def _listen(state: State, work: Doubles, samples: int) -> None:
     state.levels[OPEN] = 0.0
     for row in range(outputs):
         kurtosis = samples * moments[1, row] / (moments[0, row] ** 2 + 1e-80)
-        loudness = work[1, row, row] * moments[0, row] / (0.005 * loudest)
-        sureness = min(max(kurtosis - 4, 0.0), 1.0) * min(loudness * loudness, 1.0)
-        state.voiced[row] = max(state.voiced[row] / 2 - 1e-3, sureness)
+        loudness = work[1, row, row] * moments[0, row] / (FAINT * loudest)
+        sureness = min(max(kurtosis - SPEECH_KURTOSIS, 0.0), 1.0) * min(loudness * loudness, 1.0)
+        state.voiced[row] = max(state.voiced[row] / 2 - FADE, sureness)
         state.levels[OPEN] = max(state.levels[OPEN], state.voiced[row])
         moments[0, row] = moments[1, row] = 0.0
 
@@ -150,12 +157,12 @@ def _step(state: State, work: Doubles, step: float) -> None:
         correlation[i, i] += 1e-8 * correlation[i, i] + 1e-14
         for j in range(mics):
             first[i, j] = correlation[i, j] = correlation[i, j] / total
-        first[i, i] += 1e-5 * first[i, i] + 1e-10
+        first[i, i] += LOADING * first[i, i] + 1e-10
     _product(gradient, w, second, outputs, outputs, mics)
     _divide(gradient, first, outputs, mics)
     for row in range(outputs):
         for i in range(mics):
-            w[row, i] += step / (1 + 10 * step * abs(second[row, row])) * gradient[row, i]
+            w[row, i] += step / (1 + DAMPING * step * abs(second[row, row])) * gradient[row, i]
             gradient[row, i] = 0.0
     _product(w, correlation, first, outputs, mics, mics)
     _product(first, w, second, outputs, outputs, mics)
@@ -179,7 +186,7 @@ def _average(state: State, work: Doubles, passed: float) -> None:
     _product(implied, state.output, gram, outputs, outputs, mics)
     for row in range(outputs):  # in a pause W's rows may trade places, and the voices must not
         for other in range(row):
-            if abs(gram[row, other] * gram[other, row]) > 2 * abs(gram[row, row] * gram[other, other]):
+            if abs(gram[row, other] * gram[other, row]) > TRADED * abs(gram[row, row] * gram[other, other]):
                 for i in range(mics):
                     w[row, i], w[other, i] = w[other, i], w[row, i]
                 return
@@ -206,7 +213,7 @@ def _average(state: State, work: Doubles, passed: float) -> None:
             spare[i, row] = columns[row, i]
     _divide(spare, gram, mics, outputs)
     reference = 0
-    while reference < mics - 1 and correlation[reference, reference] < 1e-9:
+    while reference < mics - 1 and correlation[reference, reference] < DEAD:
         reference += 1
     for row in range(outputs):
         for i in range(mics):

@@ -1,4 +1,4 @@
-"""The best method for rooms: refits the full-rank model at ever longer windows, for as long as that helps.
+"""Multi-resolution refinement: refits the full-rank model at ever longer windows, for as long as that helps.
 
 Short windows find the voices, and long ones hold the room's echo. Which length is best depends on the room, the
 recording's length and how still people sit. The model's own estimate of its error tracks the true error closely, so
@@ -14,12 +14,14 @@ from unbabble.separation.microphones import FIRST_MICS
 
 SIZES = (2048, 4096, 8192, 16384)  # at 16 kHz
 OPTIMISM = 1.5  # the estimate is too low by exp(OPTIMISM * mics / frames that do not overlap)
+SWITCH = 8  # the power of the ratio of errors by which a band goes over to the better window
+NOISE_QUANTILE, OVER_NOISE, LEAST_GAIN = 0.02, 4, 0.2  # steady noise is 4 times the quietest frames, and falls 14 dB
 SHORT = Bands.whole(1024, 256)
 
 
-def climb(mix: Floats, guess: Floats) -> Floats:
+def refine(mix: Floats, guess: Floats) -> Floats:
     """The voices of (mics, samples) at 16 kHz, from a rough guess at them."""
-    voices, samples = climb(mix[:FIRST_MICS], guess) if len(mix) > FIRST_MICS else guess, mix.shape[1]
+    voices, samples = refine(mix[:FIRST_MICS], guess) if len(mix) > FIRST_MICS else guess, mix.shape[1]
     least, best = np.inf, None
     for size in SIZES:
         bands = Bands.whole(size, size // 4)
@@ -28,17 +30,17 @@ def climb(mix: Floats, guess: Floats) -> Floats:
         optimism = np.exp(min(OPTIMISM * len(mix) * size / samples, 20))
         risk = errors.sum(axis=(0, 1, 2), dtype=np.float64) * optimism + 1e-30
         new -= old
-        new *= (1 / (1 + np.minimum(risk / least, 100) ** 8)).astype(np.float32)
+        new *= (1 / (1 + np.minimum(risk / least, 100) ** SWITCH)).astype(np.float32)
         new += old
         voices = bands.inverse(new, samples)
         if risk.sum() > np.sum(least):
             break
         least, best = np.minimum(least, risk), (bands, errors)
     assert best is not None
-    return _sharpen(voices, *best)
+    return _post_filter(voices, *best)
 
 
-def _sharpen(voices: Floats, bands: Bands, errors: Floats) -> Floats:
+def _post_filter(voices: Floats, bands: Bands, errors: Floats) -> Floats:
     """Hand what lies under a voice's expected error to the voices that sound there.
 
     A long window smears its errors over the gaps between syllables, where they are heard as another talker.
@@ -50,11 +52,11 @@ def _sharpen(voices: Floats, bands: Bands, errors: Floats) -> Floats:
     powers = smooth(power(spectra))
     powers[:, 1:-1] += (powers[:, :-2] + powers[:, 2:]) / 2
     powers += np.float32(1e-12)
-    doubtful = spectra / (1 + np.square(powers / (errors + 1e-6 * powers)))[:, :, None]
-    spectra -= doubtful
-    spectra += doubtful.sum(axis=3, keepdims=True) * (powers / powers.sum(axis=2, keepdims=True))[:, :, None]
+    uncertain = spectra / (1 + np.square(powers / (errors + 1e-6 * powers)))[:, :, None]
+    spectra -= uncertain
+    spectra += uncertain.sum(axis=3, keepdims=True) * (powers / powers.sum(axis=2, keepdims=True))[:, :, None]
     # Steady noise that comes from a voice's direction passes its filter. Turn it down where nobody speaks.
     total = powers.sum(axis=2, keepdims=True)
-    noise = 4 * np.quantile(total[:, ::4], 0.02, axis=1, keepdims=True).astype(np.float32)
-    spectra *= np.maximum(1 / (1 + np.square(noise / (total + 1e-3 * noise))), 0.2)[:, :, None]
+    noise = OVER_NOISE * np.quantile(total[:, ::4], NOISE_QUANTILE, axis=1, keepdims=True).astype(np.float32)
+    spectra *= np.maximum(1 / (1 + np.square(noise / (total + 1e-3 * noise))), LEAST_GAIN)[:, :, None]
     return SHORT.inverse(spectra, voices.shape[1])

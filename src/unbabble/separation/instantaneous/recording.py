@@ -1,4 +1,4 @@
-"""Voices mixed by a matrix, as on a mixing desk or in panned stereo."""
+"""Separates a recording by one matrix where that will do, and point by point where not."""
 
 import functools
 from collections.abc import Callable
@@ -6,10 +6,11 @@ from collections.abc import Callable
 import numpy as np
 
 from unbabble.dsp.arrays import Floats
-from unbabble.separation.directions import ALL_FRAMES, Patches
+from unbabble.separation.instantaneous.directions import ALL_FRAMES, Patches
 from unbabble.separation.microphones import Doubles, Microphones
 from unbabble.separation.stretches import STAGE, Blocks, by_stretches
 
+STRETCH_SECONDS = 15
 UNHEARD = 0.03  # the reference hears a voice this much weaker than another channel does
 
 
@@ -23,7 +24,9 @@ def separate_instantaneous(
         order, gains, panned_away = _levels(mics, axes[0])
         return count, functools.partial(mics.mixed, (gains[:, None] * axes[1])[order], STAGE), panned_away
 
-    from unbabble.separation.sparse import unmix  # it needs numba, which takes longer to load than the above to run
+    from unbabble.separation.instantaneous.sparse import (
+        unmix,
+    )  # it needs numba, which takes longer to load than the above to run
 
     mixing = peaks()
     order, gains, panned_away = _levels(mics, mixing)
@@ -32,7 +35,7 @@ def separate_instantaneous(
     def method(mix: Floats, rate: int) -> Callable[[], Floats]:
         return lambda: scale * unmix(mix, rate, mixing[:, order])
 
-    return count, functools.partial(by_stretches, mics, count, 15, method), panned_away
+    return count, functools.partial(by_stretches, mics, count, STRETCH_SECONDS, method), panned_away
 
 
 def _levels(mics: Microphones, mixing: Doubles) -> tuple[list[int], Doubles, dict[int, int]]:

@@ -14,6 +14,7 @@ from unbabble.separation.bands import Bands, identities, size_of, smooth, whiten
 from unbabble.separation.microphones import FIRST_MICS
 
 ROUNDS = 14
+BY_FRAME, BY_BAND, BY_BIN = 2, 5, 8  # the rounds from which the priors are learnt at each fineness
 SPEECH_BANDS = 10  # up to 5 kHz; the bands above say little of who speaks
 
 
@@ -21,19 +22,19 @@ def split_by_masks(bands: Bands, mix: Floats, activity: Floats, times: Floats) -
     """A first guess at (voices, samples), from each voice's share, (times, voices), at some sample times."""
     x = bands.forward(mix[:FIRST_MICS])
     scale, weights = whiten(x), np.ones((*x.shape[:2], WIDTH), np.float32)
-    shapes, likelihoods = identities(x, activity.shape[1]), np.empty_like(weights)
+    covariances, likelihoods = identities(x, activity.shape[1]), np.empty_like(weights)
     masks = np.zeros((*x.shape[:2], activity.shape[1], WIDTH), np.float32)
     shares = np.stack([np.interp(bands.centres(x.shape[1]), times, share) for share in activity.T], 1, dtype=np.float32)
     priors = np.repeat(shares[None, ..., None], WIDTH, axis=-1)
     # The priors start as one curve for all bins, and are given more and more freedom.
     for iteration in range(ROUNDS):
-        cluster(x, weights, priors, shapes, masks, likelihoods, 1e-3, size_of(x))
-        if not 2 <= iteration < ROUNDS - 1:
+        cluster(x, weights, priors, covariances, masks, likelihoods, 1e-3, size_of(x))
+        if not BY_FRAME <= iteration < ROUNDS - 1:
             continue
         per_band = masks.mean(axis=0, keepdims=True)
         priors = per_band[..., :SPEECH_BANDS].mean(axis=-1, keepdims=True) + np.float32(1e-3)
-        priors = priors + per_band * np.float32(iteration >= 5)
-        if iteration >= 8:
+        priors = priors + per_band * np.float32(iteration >= BY_BAND)
+        if iteration >= BY_BIN:
             priors = priors + smooth(smooth(masks[::2] + masks[1::2]))
         # A voice with nothing in a bin, such as a high one under a low one's pitch, must be free to leave it.
         presence = smooth(np.einsum("stnl->snl", masks))
@@ -47,7 +48,7 @@ def cluster(
     packed: Floats,
     weights: Floats,
     priors: Floats,
-    shapes: Floats,
+    covariances: Floats,
     shares: Floats,
     likelihoods: Floats,
     floor: float,
@@ -55,12 +56,12 @@ def cluster(
 ) -> None:
     """One round of expectation and maximisation, in the layout of `bands`.
 
-    `shapes`, the classes' covariances up to scale, are updated. Each point's weight is split among the classes into
+    The classes' spatial `covariances`, up to scale, are updated. Each point's weight is split among the classes into
     `shares`, which may be summed over blocks of bins, as `priors` may be shared by them.
     """
-    x, weight, prior, shape = lanes(packed), lanes(weights), lanes(priors), lanes(shapes)
+    x, weight, prior, covariance = lanes(packed), lanes(weights), lanes(priors), lanes(covariances)
     share, likelihood = lanes(shares), lanes(likelihoods)
-    mics, classes = len(size), shape.shape[1]
+    mics, classes = len(size), covariance.shape[1]
     inverse, fresh = scratch(classes, mics, mics), scratch(classes, mics, mics)
     point, work = scratch(mics, mics), scratch(2, mics)
     height, closeness, odds = scratch(classes), scratch(classes), scratch(classes)
@@ -68,7 +69,7 @@ def cluster(
         for n in range(classes):
             clear(fresh[n], mics)
             clear(inverse[n], mics)
-            add(inverse[n], mics / (trace(shape[step, n], mics) + 1e-20), shape[step, n], mics)
+            add(inverse[n], mics / (trace(covariance[step, n], mics) + 1e-20), covariance[step, n], mics)
             for i in range(mics):
                 inverse[n, i, i] += floor
             height[n] = 1.0 / invert(inverse[n], work, mics)
@@ -90,5 +91,5 @@ def cluster(
                 found[t, n] = keep * found[t, n] + part
                 add(fresh[n], part * closeness[n], point, mics)
         for n in range(classes):
-            clear(shape[step, n], mics)
-            add(shape[step, n], splat(1.0), fresh[n], mics)
+            clear(covariance[step, n], mics)
+            add(covariance[step, n], splat(1.0), fresh[n], mics)

@@ -14,8 +14,8 @@ from unbabble.dsp.kernels.compiled import kernel
 from unbabble.dsp.source import spans
 from unbabble.dsp.stream import stream_block
 from unbabble.errors import UnbabbleError
+from unbabble.separation.kurtosis.steady import Steady
 from unbabble.separation.microphones import Doubles, Microphones
-from unbabble.separation.steady import Steady
 from unbabble.separation.stretches import STAGE
 
 RULES = ("steady", "plain", "normalised")
@@ -77,7 +77,7 @@ class Kurtosis:
         if self._steady:
             self._steady.run(x, y)
         else:
-            _climb(x, y, self._matrix, self._correlation, *self._settings)
+            _ascend(x, y, self._matrix, self._correlation, *self._settings)
         return y
 
     def history(self, audio: ArrayLike, every: int) -> Doubles:
@@ -112,7 +112,7 @@ def separate_by_kurtosis(mics: Microphones, speakers: int) -> Iterator[Floats]:
 
 
 @kernel
-def _climb(
+def _ascend(
     x: Floats, y: Floats, w: Doubles, correlation: Doubles, step: float, forgetting: float, normalised: bool
 ) -> None:
     outputs, mics = w.shape

@@ -12,13 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unbabble.dsp.arrays import Floats
-from unbabble.separation.listening import timbres_of
-from unbabble.separation.survey import BANDS, Classes, Onsets, unit
+from unbabble.separation.room.onsets import BANDS, Classes, Onsets, unit
+from unbabble.separation.room.speech import speaker_embeddings
 
 FRAMES = 48  # 1.5 s
 PER_VOICE = 3
 CLEAR, ABSENT = 0.4, 0.03  # a stretch's best merits, as shares of the first anchor's
-ALIKE = 0.3  # bearings whose product is lower have nothing to do with each other
+ALIKE = 0.3  # mean phases whose product is lower have nothing to do with each other
+LOYALTY = 0.1  # added to the likeness of a class to its own voice, which so wins a tie
 SOUND_WEIGHT = 1.0  # of how a voice sounds, against where it is
 HOP = BANDS.stft.hop
 
@@ -31,7 +32,7 @@ class Anchor:
 
 
 class Anchors:
-    """Starts from a sample of the recording and its activity, as `survey` gives it."""
+    """Starts from a sample of the recording and its activity, as `find_activity` gives it."""
 
     def __init__(self, sample: Floats, activity: Floats) -> None:
         self._held = [_clearest(sample, activity, voice) for voice in range(activity.shape[1])]
@@ -42,9 +43,9 @@ class Anchors:
         audio = np.concatenate([*(anchor.audio for anchor in anchors), mix], axis=1)
         onsets = Onsets(audio)
         classes = onsets.start(np.concatenate([anchor.activity for anchor in anchors]))
-        classes = onsets.improve(onsets.improve(classes, 4, reshape=False), 3)
+        classes = onsets.improve(onsets.improve(classes, 4, refit=False), 3)
         known, lead = len(anchors) * FRAMES, []
-        activity = _by_owner(onsets, classes, timbres_of(audio[0], onsets.frames), known)
+        activity = _by_owner(onsets, classes, speaker_embeddings(audio[0], onsets.frames), known)
         fresh = [_clearest(mix, activity, voice) for voice in range(len(classes))]
         best = np.array([new[0].merit / (held[0].merit + 1e-9) for new, held in zip(fresh, self._held, strict=True)])
         present = best >= ABSENT * min(best.max(), 1)
@@ -57,15 +58,15 @@ class Anchors:
         return led, np.concatenate([*(anchor.activity for anchor in lead), activity]), present
 
 
-def _by_owner(onsets: Onsets, classes: Classes, timbres: Floats, known: int) -> Floats:
+def _by_owner(onsets: Onsets, classes: Classes, embeddings: Floats, known: int) -> Floats:
     """The activity after the anchors' `known` frames, with each class given to the voice that it resembles.
 
     A voice that has moved fits its old echo no longer, and may fall to a silent voice's class.
     """
-    activity, led, eye = classes.activity, classes.led, np.eye(len(classes), dtype=np.float32)
-    place = unit(onsets.bearings(activity[known:], known)) @ unit(onsets.bearings(activity[:known])).T
-    sound = unit(led[known:].T @ timbres[known:]) @ unit(led[:known].T @ timbres[:known]).T
-    owners = (np.where(eye, (place + 0.1).clip(ALIKE), place) + SOUND_WEIGHT * sound).argmax(axis=1)
+    activity, dominant, eye = classes.activity, classes.dominant, np.eye(len(classes), dtype=np.float32)
+    place = unit(onsets.mean_phases(activity[known:], known)) @ unit(onsets.mean_phases(activity[:known])).T
+    sound = unit(dominant[known:].T @ embeddings[known:]) @ unit(dominant[:known].T @ embeddings[:known]).T
+    owners = (np.where(eye, (place + LOYALTY).clip(ALIKE), place) + SOUND_WEIGHT * sound).argmax(axis=1)
     return np.asarray(activity[known:] @ eye[owners])
 
 

@@ -16,14 +16,14 @@ from unbabble.dsp.kernels.lanes import WIDTH
 from unbabble.dsp.stft import Stft, fast_size
 from unbabble.dsp.stream import FrameStream
 from unbabble.separation.bands import Bands, smooth
-from unbabble.separation.iva import BLOCK, Demixer
+from unbabble.separation.room.iva import BLOCK, Demixer
 
 WINDOW_SECONDS = 0.512
 HOPS_PER_WINDOW = 32  # for the filters
 HOPS_PER_LESSON = 8  # between frames to learn from
 HOPS_AHEAD = 6
 SPEECH_HZ = 5000
-DOUBT = 0.1  # how plainly a bin must go against the rest, as a regression slope, to be swapped
+SWAP_SLOPE = 0.1  # how plainly a bin must go against the rest, as a regression slope, to be swapped
 FRAMES_PER_VOICE = 40  # about five seconds
 
 
@@ -122,7 +122,7 @@ class Learner:
             i, j = pair
             lead = overall[:, i] - overall[:, j]
             lead -= lead.mean()
-            traded = lead @ (shares[:, :, i] - shares[:, :, j]) < -DOUBT * (lead @ lead)
+            traded = lead @ (shares[:, :, i] - shares[:, :, j]) < -SWAP_SLOPE * (lead @ lead)
             self._demixer.swap(i, j, traded)
             powers[:, :, [i, j]] = np.where(traded[:, None, None], powers[:, :, [j, i]], powers[:, :, [i, j]])
         variances: Floats = smooth(powers) + np.float32(0.1) * overall[..., None] * total

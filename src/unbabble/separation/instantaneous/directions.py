@@ -19,6 +19,20 @@ DOUBTFUL, SURE = 1.0, 4.0  # standard deviations
 FEW_FRAMES, ALL_FRAMES = 80, 1000  # a matrix that can be inverted needs few, and a peak needs many
 MAX_SPEAKERS = 8
 
+# Inverting by one matrix
+ROUNDS = 12  # the first half with a Laplacian model, which finds the voices, and the rest with one that is exact
+QUIET_SHARE = 5  # one patch in so many is taken for background
+MOST_SHARED_NOISE, MOST_OWN_NOISE = 2e-4, 0.02  # of an output's power; past these, a Wiener filter does better
+
+# Finding peaks
+OVER_NOISE = 16  # times its bin's quietest tenth, from which a patch is no steady noise
+PUREST_SHARE = 14  # one patch in so many is used
+NARROWEST, WIDEST = 1e-5, 0.02  # a peak's width as a squared sine: 0.2 to 8 degrees
+SEEDS = 400  # directions from which a peak may be climbed
+FOOT = 9  # of a peak, in its widths
+STEEP = 0.45  # of the patches within its foot, the share that a true peak has within its width
+LOWEST_PEAK = 0.04  # of the highest, for a voice to be counted
+
 
 class Patches:
     """Whitened spectra of up to `frames` frames, spread over a recording."""
@@ -57,9 +71,9 @@ class Patches:
         mics = len(self._covariances)
         products, eye, rows = self._covariances.reshape(mics * mics, -1), np.eye(mics), np.eye(mics)
         least = np.float32(3e-7) * self._powers + np.float32(1e-7)
-        for iteration in range(12):
+        for iteration in range(ROUNDS):
             powers = np.abs((rows[:, :, None] * rows[:, None]).reshape(mics, -1).astype(np.float32) @ products) + least
-            weights = 1 / (np.sqrt(powers) if iteration < 6 else powers)
+            weights = 1 / (np.sqrt(powers) if iteration < ROUNDS // 2 else powers)
             for k, weighted in enumerate((weights @ products.T).reshape(mics, mics, mics).astype(np.float64)):
                 row = np.linalg.solve(rows @ (weighted + (1e-6 * weighted.trace() + 1e-20) * eye), eye[k])
                 rows[k] = row / np.linalg.norm(row)
@@ -67,23 +81,27 @@ class Patches:
         above_noise = usual * (1 - np.sqrt(powers).mean(axis=1) ** 2 / usual) ** 2
         chief = np.argsort(-above_noise * np.sum(mixing**2, axis=0))[:count]
         # A voice's own background stays on its output. Noise added after the mixing is shared among them.
-        quiet = np.argpartition(self._powers, len(self._powers) // 5)[: len(self._powers) // 5]
+        few = len(self._powers) // QUIET_SHARE
+        quiet = np.argpartition(self._powers, few)[:few]
         noise = rows[chief] @ self._covariances[..., quiet].mean(axis=2) @ rows[chief].T
         shared = np.triu(noise, 1) / np.sqrt(np.outer(usual[chief], usual[chief]))
-        if np.abs(shared).max() > 2e-4 or np.any(noise.diagonal() > 0.02 * usual[chief]):
+        if np.abs(shared).max() > MOST_SHARED_NOISE or np.any(noise.diagonal() > MOST_OWN_NOISE * usual[chief]):
             return None
         return mixing[:, chief].astype(np.float64), rows[chief] @ self._whitener
 
     def peaks(self, count: int | None) -> Doubles:
         """The mixing columns of `count` voices, or of all that stand out: where the purest patches crowd."""
-        shapes = self._covariances / self._powers
-        impurity = (1 - np.einsum("ijn,ijn->n", shapes, shapes)).clip(0) / 2 + np.float32(1e-6) / self._powers
+        normalised = self._covariances / self._powers
+        impurity = (1 - np.einsum("ijn,ijn->n", normalised, normalised)).clip(0) / 2 + np.float32(1e-6) / self._powers
         per_bin = self._powers.reshape(self._points.shape[1], -1)
-        faint = (per_bin < 16 * np.quantile(per_bin, 0.1, axis=0)).ravel()  # steady noise has a direction too
-        purest = np.argsort(impurity + faint)[: max(64, min(len(faint) // 14, int(np.sum(~faint))))]
-        directions, impurity = np.linalg.eigh(shapes[..., purest].T.astype(np.float64))[1][..., -1], impurity[purest]
-        width = np.clip(2 * np.median(impurity) / PATCH, 1e-5, 0.02)  # of a peak, as a squared sine
-        seeds = directions[:: 1 + len(directions) // 400]
+        faint = (per_bin < OVER_NOISE * np.quantile(per_bin, 0.1, axis=0)).ravel()  # steady noise has a direction too
+        purest = np.argsort(impurity + faint)[: max(64, min(len(faint) // PUREST_SHARE, int(np.sum(~faint))))]
+        directions, impurity = (
+            np.linalg.eigh(normalised[..., purest].T.astype(np.float64))[1][..., -1],
+            impurity[purest],
+        )
+        width = np.clip(2 * np.median(impurity) / PATCH, NARROWEST, WIDEST)
+        seeds = directions[:: 1 + len(directions) // SEEDS]
         near = (1 - (seeds @ directions.T) ** 2 < width).astype(np.float32)
         free, peaks, heights = np.ones(len(directions), bool), [], []
         for _ in range(2 * MAX_SPEAKERS):
@@ -94,11 +112,11 @@ class Patches:
                 peak = (weights * along) @ directions + 1e-9 * peak
                 peak /= np.linalg.norm(peak)
             distance = (1 - (directions @ peak) ** 2) / width
-            shoulder = np.sum(distance < 1) < np.sum(distance < 9) * 0.45  # of a higher peak
+            shoulder = np.sum(distance < 1) < np.sum(distance < FOOT) * STEEP  # of a higher peak
             peaks.append(peak)
             heights.append(np.sum(free & (distance < 1)) * (0.01 if shoulder else 1))
-            free &= distance > 9
-        count = count or int(np.clip(np.sum(np.array(heights) > 0.04 * max(heights)), 1, MAX_SPEAKERS))
+            free &= distance > FOOT
+        count = count or int(np.clip(np.sum(np.array(heights) > LOWEST_PEAK * max(heights)), 1, MAX_SPEAKERS))
         return np.linalg.solve(self._whitener, np.array(peaks)[np.argsort(heights)[::-1][:count]].T)
 
 

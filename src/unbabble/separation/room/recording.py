@@ -1,4 +1,4 @@
-"""Voices in a room, where each reaches each microphone through its own filter."""
+"""Separates a recording of a room: finds the voices in a sample of it, then filters it a stretch at a time."""
 
 import functools
 from collections.abc import Callable, Iterator
@@ -10,14 +10,14 @@ from unbabble.dsp.arrays import Floats
 from unbabble.dsp.kernels.lanes import WIDTH
 from unbabble.dsp.resample import resample
 from unbabble.dsp.stft import Stft, fast_size
-from unbabble.separation.anchors import Anchors
 from unbabble.separation.bands import Bands
-from unbabble.separation.clustering import split_by_masks
-from unbabble.separation.counting import count_voices
 from unbabble.separation.full_rank import BLOCK, refit
 from unbabble.separation.microphones import RATE, SAMPLE_SECONDS, Microphones
+from unbabble.separation.room.anchors import Anchors
+from unbabble.separation.room.clustering import split_by_masks
+from unbabble.separation.room.counting import count_voices
+from unbabble.separation.room.onsets import BANDS, find_activity, proportions
 from unbabble.separation.stretches import Blocks, by_stretches
-from unbabble.separation.survey import BANDS, proportions, survey
 
 STRETCH_SECONDS = 30
 MASK_BANDS = Bands.whole(2048, 1024, power=1)
@@ -30,7 +30,7 @@ def separate_room(
 ) -> tuple[int, Blocks]:
     """The number of voices, and blocks of them as the first microphone hears them, in the order that they start."""
     sample = _padded(mics.sample, max(RATE, mics.sample.shape[1]))
-    activity = _in_order_of_entry(survey(sample, speakers, quick=quick) if speakers else count_voices(sample))
+    activity = _in_order_of_entry(find_activity(sample, speakers, quick=quick) if speakers else count_voices(sample))
 
     def follow(anchors: Anchors | None, mix: Floats, rate: int) -> Callable[[], Floats]:
         low = sample if anchors is None else resample(mix, rate, RATE)

@@ -1,0 +1,63 @@
+"""A first guess at who speaks in which frame, by spectral clustering of the frames' directions."""
+
+import numpy as np
+
+from unbabble.dsp.arrays import Floats
+
+STARTS = 8  # of k-means, of which the best is kept
+ROUNDS = 8
+
+
+def seed_activity(x: Floats, onsets: Floats, count: int) -> Floats:
+    """(frames, count), from 0 to 1, for whitened spectra and each point's weight, in the layout of `bands`."""
+    return _spherical_k_means(_spectral_embedding(x, onsets, count - 1), count)
+
+
+def _spectral_embedding(x: Floats, onsets: Floats, dimensions: int) -> Floats:
+    """A point per frame, such that frames which agree on their directions lie the same way from the origin.
+
+    These are the leading eigenvectors of the frames' spatial correlation (Laufer-Goldshtein, Talmon and Gannot,
+    2018), found by subspace iteration. A frame's correlation with itself is mostly noise, and is left out.
+    """
+    frames = x.shape[1]
+    real, imaginary = x.transpose(2, 3, 1, 0, 4).reshape(2, x.shape[3], frames, -1)
+    weights = onsets.swapaxes(0, 1).reshape(frames, -1)
+    scale = weights / (np.sum(real**2 + imaginary**2, axis=0) + np.float32(1e-12))
+    usual = weights / (weights.sum(axis=0) + np.float32(1e-9))
+    features: Floats = np.empty((frames, len(real), len(real), weights.shape[1]), np.float32)
+    for i, j in np.ndindex(features.shape[1:3]):
+        part = (
+            real[i] * real[j] + imaginary[i] * imaginary[j]
+            if i <= j
+            else real[i] * imaginary[j] - real[j] * imaginary[i]
+        )
+        part *= scale if i == j else scale * np.float32(2**0.5)
+        features[:, i, j] = part - usual * part.sum(axis=0)
+    features = features.reshape(frames, -1)
+    own = np.einsum("td,td->t", features, features)[:, None]
+    image = np.random.default_rng(0).standard_normal((frames, 2 * dimensions + 4), np.float32)
+    for _ in range(ROUNDS):
+        basis = np.linalg.qr(image)[0]
+        image = features @ (features.T @ basis) - own * basis
+    values, vectors = np.linalg.eigh(basis.T @ image)
+    points: Floats = (basis @ vectors * np.sqrt(np.abs(values)))[:, -dimensions:]
+    return points
+
+
+def _spherical_k_means(points: Floats, count: int) -> Floats:
+    """How far each point lies along the centre of its own class, from 0 to 1."""
+    rng, lengths = np.random.default_rng(0), np.linalg.norm(points, axis=1).astype(np.float64) + 1e-12
+    units, trials = points / lengths[:, None], []
+    for _ in range(STARTS):
+        centres = np.zeros((0, points.shape[1]))
+        for _ in range(count):
+            chance = lengths * (1.001 - (units @ centres.T).max(axis=1, initial=0)) ** 2
+            centres = np.vstack([centres, units[rng.choice(len(units), p=chance / chance.sum())]])
+        for _ in range(ROUNDS):
+            owned = np.eye(count)[(points @ centres.T).argmax(axis=1)]
+            centres = owned.T @ points
+            centres /= np.linalg.norm(centres, axis=1, keepdims=True) + 1e-12
+        trials.append(owned * (points @ centres.T).clip(0))
+    best = max(trials, key=np.sum)
+    activity: Floats = np.minimum(best / (np.quantile(best, 0.98, axis=0) + 1e-9), 1).astype(np.float32)
+    return activity
