@@ -137,7 +137,12 @@ def test_strength_blends_with_the_input():
 
 @pytest.mark.parametrize(
     ("options", "cause"),
-    [({"voice": "me.voice"}, "Voice.load"), ({"method": "nmf"}, "two-step"), ({"strength": 2}, "from 0")],
+    [
+        ({"voice": 3}, "Voice.load"),
+        ({"voice": "no.voice"}, "no.voice"),
+        ({"method": "nmf"}, "two-step"),
+        ({"strength": 2}, "from 0"),
+    ],
 )
 def test_mistakes_name_their_remedy(options, cause):
     with pytest.raises(unbabble.UnbabbleError, match=cause):
@@ -153,3 +158,12 @@ def test_a_microphone_without_bass_does_not_make_the_voice_a_stranger(name, band
     kept, findings = run(sounds["recording"], [unbabble.enroll(sounds["enrolment"], RATE)])
     assert decibels(sounds["recording"], kept) > 20
     assert not findings.voice_missing
+
+
+def test_a_voice_may_be_the_path_of_its_file_or_of_a_recording(tmp_path):
+    mix, recording = in_hiss(2)[1], tmp_path / "me.wav"
+    unbabble.write(recording, spoken("first_enrol"), RATE)
+    enrolled = unbabble.enroll(*unbabble.read(recording))
+    enrolled.save(tmp_path / "me.voice")
+    for path in (recording, str(tmp_path / "me.voice"), [tmp_path / "me.voice"]):
+        np.testing.assert_array_equal(unbabble.extract(mix, RATE, path), unbabble.extract(mix, RATE, enrolled))

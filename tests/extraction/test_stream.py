@@ -1,3 +1,5 @@
+import copy
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -66,3 +68,16 @@ def test_strength_and_channels():
     none, half, full = (through(ExtractStream(RATE, strength=s, channels=2), mix, [99, 100]) for s in (0, 0.5, 1))
     np.testing.assert_array_equal(none[:, -RATE:], mix)
     np.testing.assert_allclose(half, (none + full) / 2, atol=1e-6)
+
+
+@METHODS
+@pytest.mark.parametrize("cut", [1300, 1600, 1900, 9001])  # the first three fall within a lesson of two-step's
+def test_a_copy_goes_on_as_its_original_does(method, cut):
+    mix, stream = (
+        in_hiss(seconds=1)[1],
+        ExtractStream(RATE, unbabble.enroll(spoken("first_enrol"), RATE), method=method),
+    )
+    stream.process(mix[:cut])
+    copies = [copy.copy(stream), copy.deepcopy(stream), pickle.loads(pickle.dumps(stream))]
+    expected = through(stream, mix[cut:])
+    np.testing.assert_array_equal([through(each, mix[cut:]) for each in copies], [expected] * 3)

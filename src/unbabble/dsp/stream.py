@@ -1,6 +1,8 @@
 """What every live stream shares: any block length in, as many samples out, at a fixed delay."""
 
+import copy
 from collections.abc import Callable
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,7 +23,17 @@ def stream_block(block: ArrayLike, channels: int) -> Floats:
     return checked
 
 
-class FrameStream:
+class Copyable:
+    """A stream whose copies go on by themselves, where a shallow copy would share its state.
+
+    To be copied and pickled, state must lie in attributes: not in a closure, a generator, or two views of one array.
+    """
+
+    def __copy__(self) -> Self:
+        return copy.deepcopy(self)
+
+
+class FrameStream(Copyable):
     """Runs `step` on each frame as it completes: spectra (inputs, bins) in, (outputs, bins) out.
 
     Frames go one at a time, so the output cannot depend on how the input was cut.

@@ -1,8 +1,10 @@
 """`extract`, for arrays and for any source of blocks."""
 
+import os
 import warnings
 from collections.abc import Iterator, Sequence
 from importlib import import_module
+from pathlib import Path
 from typing import Protocol
 
 import numpy as np
@@ -13,13 +15,15 @@ from unbabble.dsp.result import Result, Shape
 from unbabble.dsp.source import ArraySource, Follower, Source, collect
 from unbabble.dsp.stream import FrameStream
 from unbabble.errors import UnbabbleError
+from unbabble.extraction.enrolment import enroll
 from unbabble.extraction.findings import Findings
 from unbabble.extraction.voice import Voice
 
 METHODS = {"auto": "guided", "guided": "guided", "two-step": "two-step"}
 MAX_VOICES = 8
 
-Voices = Voice | Sequence[Voice] | None
+VoiceOrPath = Voice | str | os.PathLike[str]
+Voices = VoiceOrPath | Sequence[VoiceOrPath] | None
 
 
 class Method(Protocol):
@@ -37,15 +41,29 @@ def load_method(name: str) -> Method:
 
 
 def as_voices(voice: Voices) -> list[Voice]:
-    voices = [] if voice is None else list(voice) if isinstance(voice, list | tuple) else [voice]
-    for given in voices:
-        if not isinstance(given, Voice):
-            raise UnbabbleError(
-                f"a voice must be a Voice, not {type(given).__name__}; get one from unbabble.enroll or Voice.load"
-            )
-    if len(voices) > MAX_VOICES:
-        raise UnbabbleError(f"{len(voices)} voices were given; give at most {MAX_VOICES}, or none to keep everyone")
-    return voices  # type: ignore[return-value]
+    given = [] if voice is None else list(voice) if isinstance(voice, list | tuple) else [voice]
+    if len(given) > MAX_VOICES:
+        raise UnbabbleError(f"{len(given)} voices were given; give at most {MAX_VOICES}, or none to keep everyone")
+    return [as_voice(each) for each in given]
+
+
+def as_voice(voice: object) -> Voice:
+    """A voice as it is, from its `.voice` file, or enrolled from a recording's file."""
+    if isinstance(voice, Voice):
+        return voice
+    if not isinstance(voice, str | os.PathLike):
+        raise UnbabbleError(
+            f"a voice must be a Voice or a path, not {type(voice).__name__}; get one from unbabble.enroll or Voice.load"
+        )
+    if Path(voice).suffix.lower() == ".voice":
+        return Voice.load(voice)
+    from unbabble.media import read  # PyAV is slow to import
+
+    audio, rate = read(voice)
+    try:
+        return enroll(audio, rate)
+    except UnbabbleError as error:
+        raise UnbabbleError(f"{voice}: {error}") from error
 
 
 def extract_source(
@@ -75,7 +93,7 @@ def extract(audio: ArrayLike, rate: int, voice: Voices = None, method: str = "au
     Args:
         audio: (samples,) or (channels, samples). The result has the same shape, timing and level.
         rate: Samples per second.
-        voice: From `enroll` or `Voice.load`. A list keeps each of its voices.
+        voice: From `enroll`, or the path of a `.voice` file or of a recording. A list keeps each of its voices.
         method: "auto" or "guided" for the network; "two-step" for Wang and Wu's NMF.
         strength: The share of the unwanted sound to remove, from 0 to 1.
     """

@@ -4,15 +4,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from unbabble.dsp.arrays import MAX_CHANNELS, Floats, check_rate, check_strength
-from unbabble.dsp.stream import stream_block
+from unbabble.dsp.stream import Copyable, stream_block
 from unbabble.errors import UnbabbleError
 from unbabble.extraction.api import Voices, as_voices, load_method
 
 
-class ExtractStream:
+class ExtractStream(Copyable):
     """Keeps a voice, or with none everyone who speaks, in live sound. The arguments are those of `extract`.
 
-    Streams share nothing that changes, so each can run on a thread of its own.
+    Streams share nothing that changes, so each can run on a thread of its own. A copied or pickled stream goes
+    on exactly as its original does.
 
     Attributes:
         latency: The delay of the output, in samples.

@@ -1,6 +1,5 @@
 """A voice as the network needs it."""
 
-import functools
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -34,11 +33,13 @@ class Enrolled:
         self._weights, self._spectra = weights, widened(spectra)[:, :, :BINS].copy()
         power = np.square(np.abs(self._spectra[0])).sum(axis=0)
         self.thin = bool(power[(HERTZ > 80) & (HERTZ < 250)].sum() < THIN_BASS * power[(HERTZ > 350)].sum())
-        self.through = functools.cache(self._through)
+        self._guidance: dict[int, Guidance] = {}  # not functools.cache, which a stream could not pickle
 
-    def _through(self, microphone: int) -> Guidance:
-        with serial_blas():
-            return guidance(self._weights, self._spectra * MICROPHONES[microphone])
+    def through(self, microphone: int) -> Guidance:
+        if microphone not in self._guidance:
+            with serial_blas():
+                self._guidance[microphone] = guidance(self._weights, self._spectra * MICROPHONES[microphone])
+        return self._guidance[microphone]
 
 
 _known: WeakKeyDictionary[Voice, dict[Weights, Enrolled]] = WeakKeyDictionary()

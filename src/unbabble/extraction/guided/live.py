@@ -19,12 +19,15 @@ def live(rate: int, voices: Sequence[Voice], channels: int) -> FrameStream:
     """A stream whose delay is two hops: 32 ms."""
     weights, stft = shipped(lookahead=False), framing(rate, lookahead=False)
     guides = [enrolled(weights, voice) for voice in voices]
-    recent = np.zeros((channels, HISTORY + 1, stft.bins), np.complex64)
-    Keeper(weights, guides, stft.bins)(recent, HISTORY)  # loads the kernels now, and not during the first block
-    keeper = Keeper(weights, guides, stft.bins)
+    # A throwaway frame loads the kernels now, and not during the first block.
+    _Step(Keeper(weights, guides, stft.bins), channels, stft.bins)(np.zeros((channels, stft.bins), np.complex64))
+    return FrameStream(stft, channels, channels, _Step(Keeper(weights, guides, stft.bins), channels, stft.bins))
 
-    def step(frame: Spectra) -> Spectra:
-        recent[:, :HISTORY], recent[:, HISTORY] = recent[:, 1:], frame
-        return keeper(recent, HISTORY)[0][:, 0]
 
-    return FrameStream(stft, channels, channels, step)
+class _Step:
+    def __init__(self, keeper: Keeper, channels: int, bins: int) -> None:
+        self._keeper, self._recent = keeper, np.zeros((channels, HISTORY + 1, bins), np.complex64)
+
+    def __call__(self, frame: Spectra) -> Spectra:
+        self._recent[:, :HISTORY], self._recent[:, HISTORY] = self._recent[:, 1:], frame
+        return self._keeper(self._recent, HISTORY)[0][:, 0]

@@ -1,8 +1,10 @@
 """The method live: the first step runs again and again on the last few seconds, and the second on each new frame."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -38,6 +40,16 @@ RELEASE = 0.9  # how slowly the treble closes after speech
 SILENT = 1e-12  # mean magnitude
 
 
+class _Past(NamedTuple):
+    """The last few seconds, as `method.divided` splits them."""
+
+    part: Floats
+    rest: Floats
+    used: Flags
+    power: Floats
+    level: np.float32
+
+
 @dataclass
 class _Lesson:
     """What the first step learned. Levels are in the input's own units."""
@@ -58,9 +70,7 @@ def live(rate: int, voices: Sequence[Voice], channels: int, settings: Settings =
 
 class _Follower:
     def __init__(self, bands: Bands, voices: Sequence[Voice], settings: Settings) -> None:
-        from unbabble.extraction.two_step.frame_fit import fit_frame  # numba takes most of a second to import
-
-        self._bands, self._settings, self._fit_frame = bands, settings, fit_frame
+        self._bands, self._settings = bands, settings
         with serial_blas():
             self._speech_bases, self._known = speech_bases(voices, bands, settings)
         self._rank = len(self._speech_bases)
@@ -69,7 +79,7 @@ class _Follower:
         self._voicing_bins = method.voicing_bins(bands)
         self._frames = 0
         self._lesson: _Lesson | None = None
-        self._work: Iterator[bool] = iter(())
+        self._next_stage: Callable[[], None] | None = None
         self._due = 2 * SKIP
         self._presence = np.ones(1, np.float32)
         # Compile now, so that no block waits for it.
@@ -85,22 +95,27 @@ class _Follower:
         if self._frames % SKIP == 0:
             self._spectra.append(frame)
             self._powers.append(power[: self._voicing_bins])
-        if not next(self._work, False) and self._frames >= self._due:
-            self._work, self._due = self._learn(), self._frames + min(PAUSE, self._frames // 4)
+        if self._next_stage:
+            self._next_stage()
+        elif self._frames >= self._due:
+            self._next_stage, self._due = self._gather, self._frames + min(PAUSE, self._frames // 4)
         if self._lesson is None:
             return spectra
         return spectra * self._bands.spread(self._mask(frame / level + np.float32(method.SILENCE), level, self._lesson))
 
-    def _learn(self) -> Iterator[bool]:
-        """The first step, a stage to a frame so that no block bears all of it."""
-        settings, spectrum, power = self._settings, np.array(self._spectra), np.array(self._powers)
-        level = spectrum.mean()
-        part, rest, used = method.divided(spectrum, self._bands, self._known)
-        speech_bases = np.compress(used, self._speech_bases, axis=1)
-        yield True
+    def _gather(self) -> None:
+        """Begin the first step. It takes a stage to a frame, so that no block bears all of it."""
+        spectrum = np.array(self._spectra)
+        past = _Past(*method.divided(spectrum, self._bands, self._known), np.array(self._powers), spectrum.mean())
+        self._next_stage = partial(self._first_pass, past)
+
+    def _first_pass(self, past: _Past) -> None:
         with serial_blas():
-            first = stages.first_pass(part, speech_bases, settings)
-        yield True
+            first = stages.first_pass(past.part, np.compress(past.used, self._speech_bases, axis=1), self._settings)
+        self._next_stage = partial(self._learn, past, first)
+
+    def _learn(self, past: _Past, first: stages.Split) -> None:
+        settings, (part, rest, used, power, level) = self._settings, past
         with serial_blas():
             _, noise_frames = method.find_noise(first, power, self._bands, used, settings)
             noise = stages.learn_noise(part[noise_frames], settings) or nmf.Factors(
@@ -113,7 +128,7 @@ class _Follower:
             method.noise_floor(rest, noise_frames) * level,
             stages.noise_to_speech(first),
         )
-        yield True
+        self._next_stage = None
 
     def _mask(self, frame: Floats, level: np.float32, lesson: _Lesson) -> Floats:
         part = frame[lesson.used]
@@ -128,8 +143,10 @@ class _Follower:
         return mask
 
     def _fit(self, frame: Floats, bases: Floats, steady: Floats) -> Floats:
+        from unbabble.extraction.two_step.frame_fit import fit_frame  # numba takes most of a second to import
+
         settings = self._settings
         weights = np.concatenate([np.full(self._rank, frame.sum() / (2 * self._rank)), steady])
         rates = np.array([settings.stride, settings.sparsity, settings.second_steadiness], np.float32)
-        self._fit_frame(frame, weights, bases, steady, settings.second_iterations, *rates)
+        fit_frame(frame, weights, bases, steady, settings.second_iterations, *rates)
         return weights
