@@ -6,11 +6,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from recordings import listing, load, noisy, save, speech
+import recordings
+from recordings import load, noisy, save, speech
 
 from unbabble import UnbabbleError, jobs
 from unbabble.cli import main
-from unbabble.jobs import Options, batch
+from unbabble.jobs import Options, batch, ledger
+
+
+def listing(folder):
+    return [name for name in recordings.listing(folder) if name != ledger.NAME]
 
 
 def contents(folder):
@@ -59,6 +64,82 @@ def test_running_again_does_only_what_is_missing(tmp_path, takes):
     assert len(contents(out)) == 24
     assert times == {name: (out / name).stat().st_mtime_ns for name in times}
     assert len(jobs.run_folder("extract", takes, out, strength=0, options=Options(force=True)).done) == 12
+
+
+def steady(path, level):
+    return save(path, np.full(100, level / 16))
+
+
+def copies(folder, output, **options):
+    return jobs.run_folder("extract", folder, output, strength=0, options=Options(**options))
+
+
+def levels(folder):
+    return {name: round(16 * load(folder / name).mean()) for name in contents(folder)}
+
+
+@pytest.mark.parametrize("name", ["t.wav", "t.residual.wav"])
+def test_an_original_in_an_output_folder_among_the_inputs_is_never_replaced(tmp_path, name):
+    steady(tmp_path / "t.wav", 1), steady(tmp_path / "u.wav", 2), steady(tmp_path / "day2" / name, 3)
+    for _ in range(2):
+        report = copies(tmp_path, tmp_path / "day2", force=True, residual=True)
+        assert "never overwritten" in report.failed[tmp_path / "t.wav"]
+        assert (len(report.done), report.ignored) == (1, [tmp_path / "day2" / name])
+        assert levels(tmp_path / "day2") == {name: 3, "u.wav": 2, "u.residual.wav": 0}
+
+
+@pytest.mark.parametrize("kind", ["voice", "linked input", "linked output", "hard link"])
+def test_no_output_replaces_any_input_of_the_run(tmp_path, kind):
+    steady(tmp_path / "in/a.wav", 1)
+    output, other = tmp_path / "out/a.wav", tmp_path / "in/b.wav"
+    before = save(other if kind == "linked output" else output, speech(7)).read_bytes()
+    output.parent.mkdir(exist_ok=True)
+    links = {"linked input": other.symlink_to, "hard link": other.hardlink_to}
+    links.get(kind, lambda _: kind == "voice" or output.symlink_to(other))(output)
+    voices = [output] if kind == "voice" else []
+    report = jobs.run_folder("extract", other.parent, output.parent, voices=voices, options=Options(force=True))
+    assert "never overwritten" in report.failed[tmp_path / "in/a.wav"]
+    assert output.read_bytes() == before
+
+
+def test_a_rerun_skips_only_what_it_made_from_this_very_recording(tmp_path):
+    card, done = tmp_path / "card", tmp_path / "done"
+    first = steady(card / "ZOOM0001.wav", 1).stat()
+    steady(card / "a.au", 3)
+    copies(card, done)
+    os.utime(steady(card / "ZOOM0001.wav", 2), ns=(first.st_atime_ns, first.st_mtime_ns))  # a recorder with no clock
+    steady(card / "a.wav", 4)
+    report = copies(card, done)
+    assert report.skipped == [card / "a.au"]
+    assert [each.findings[-1].kind for each in report.done] == ["renamed"] * 2
+    expected = {"ZOOM0001.wav": 1, "ZOOM0001.2.wav": 2, "a.wav": 3, "a.2.wav": 4}
+    assert levels(done) == expected
+    assert len(copies(card, done, force=True).done) == 3
+    steady(card / "ZOOM0001.wav", 1)  # the first card again, copied anew
+    assert len(copies(card, done).skipped) == 3
+    assert levels(done) == expected
+
+
+def test_a_result_of_unknown_origin_is_checked_and_never_taken_on_trust(tmp_path):
+    steady(tmp_path / "in/a.wav", 1), steady(tmp_path / "in/b.wav", 2)
+    copies(tmp_path / "in", tmp_path / "out")
+    (tmp_path / "out" / ledger.NAME).write_text('{"job": "ext')
+    steady(tmp_path / "out/b.wav", 3)
+    report = copies(tmp_path / "in", tmp_path / "out")
+    assert "not made from this recording" in report.failed[tmp_path / "in/b.wav"]
+    assert copies(tmp_path / "in", tmp_path / "out").skipped == [tmp_path / "in/a.wav"]
+    assert levels(tmp_path / "out") == {"a.wav": 1, "b.wav": 3}
+
+
+def test_several_files_are_cleaned_each_alone_and_none_replaces_another(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    files = [str(steady(Path(name), k + 1)) for k, name in enumerate(["x/t.wav", "y/t.wav", "x/t.clean.wav"])]
+    assert main(["extract", *files, "--strength", "0", "-o", "out"]) == 0
+    assert levels(tmp_path / "out") == {"t.wav": 1, "t.2.wav": 2, "t.clean.wav": 3}
+    assert main(["extract", *files, "--strength", "0", "--force"]) == 1
+    assert "t.clean.wav is an input" in capsys.readouterr().err
+    assert levels(tmp_path / "x") == {"t.wav": 1, "t.clean.wav": 3, "t.clean.clean.wav": 3}
+    assert levels(tmp_path / "y") == {"t.wav": 2, "t.clean.wav": 2}
 
 
 @pytest.mark.parametrize("options", [Options(), Options(format="wav"), Options(format="flac", residual=True)])

@@ -1,6 +1,5 @@
 """The commands that work on files. Their docstrings are their help."""
 
-import contextlib
 import sys
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -9,24 +8,10 @@ from cyclopts import Parameter
 
 from unbabble import jobs as work
 from unbabble.cli.display import progress_display, say, show, show_json
-from unbabble.cli.wording import worded
+from unbabble.cli.parameters import Common, Force, Jobs, Json, Output, Scheduler, Strength, Voices
+from unbabble.cli.running import run, run_each
 from unbabble.errors import UnbabbleError
-from unbabble.jobs.report import DEFAULTS, Options
-
-# Text, since a Path would lose the slash that marks a folder.
-Output = Annotated[str | None, Parameter(name=["--output", "-o"])]
-Json = Annotated[bool, Parameter(help="Print what was found and written as JSON.")]
-Force = Annotated[bool, Parameter(help="Replace outputs that exist.")]
-Common = Annotated[Options, Parameter(name="*", parse=r"^(?!resume$)")]
-Voices = Annotated[
-    list[Path] | None,
-    Parameter(
-        help="A .voice file or a recording of a person to keep. Repeat it for several. Without it, all are kept."
-    ),
-]
-Strength = Annotated[float, Parameter(help="How much to remove, from 0 (nothing) to 1 (the default).")]
-Jobs = Annotated[int | None, Parameter(help="For a folder: files at a time. By default, one for each core.")]
-Scheduler = Annotated[str | None, Parameter(help="For a folder: the address of a Dask cluster to run on.")]
+from unbabble.jobs.report import DEFAULTS
 
 
 def demo(
@@ -75,13 +60,11 @@ def enroll(
         start: Use the recording from this many seconds on.
         end: Use the recording up to this many seconds.
     """
-    with progress_display() as progress:
-        report = work.enroll_files(recordings, output, start=start, end=end, force=force, progress=progress)
-    show(report, json)
+    run(work.enroll_files, recordings, output, json=json, start=start, end=end, force=force)
 
 
 def extract(
-    recording: Path,
+    recordings: list[Path],
     /,
     *,
     output: Output = None,
@@ -96,18 +79,12 @@ def extract(
     """Keep a voice, and remove noise and other talkers.
 
     Args:
-        recording: A sound or video file, or a folder of them.
+        recordings: Sound or video files, each cleaned on its own, or a folder of them.
         output: A file, whose extension sets the format, or a folder. By default, NAME.clean.EXT beside the input.
         method: auto (the best), guided, or two-step.
     """
     settings: dict[str, Any] = {"voices": voice or [], "method": method, "strength": strength, "options": options}
-    if recording.is_dir():
-        return _folder("extract", recording, output, jobs, scheduler, json, settings)
-    _refuse_cluster(scheduler)
-    with progress_display() as progress:
-        report = work.extract_file(recording, output, progress=progress, **settings)
-    show(report, json)
-    return 0
+    return run_each("extract", recordings, output, jobs, scheduler, json, settings, alone=work.extract_file)
 
 
 def separate(
@@ -131,13 +108,7 @@ def separate(
         method: auto (the best), iva (quick, for rooms), or kurtosis.
     """
     settings: dict[str, Any] = {"speakers": speakers, "method": method, "options": options}
-    if len(recordings) == 1 and recordings[0].is_dir():
-        return _folder("separate", recordings[0], output, jobs, scheduler, json, settings)
-    _refuse_cluster(scheduler)
-    with progress_display() as progress:
-        report = work.separate_files(recordings, output, progress=progress, **settings)
-    show(report, json)
-    return 0
+    return run_each("separate", recordings, output, jobs, scheduler, json, settings, together=work.separate_files)
 
 
 def debleed(
@@ -157,9 +128,7 @@ def debleed(
         output: The folder for the cleaned tracks, which keep their names. By default, NAME.clean.EXT beside each.
         align: Also write every track on the first one's clock, in the subfolder aligned.
     """
-    with progress_display() as progress:
-        report = work.debleed_files(tracks, output, strength=strength, align=align, options=options, progress=progress)
-    show(report, json)
+    run(work.debleed_files, tracks, output, json=json, strength=strength, align=align, options=options)
 
 
 def score(
@@ -175,9 +144,7 @@ def score(
         results: The files to score. Each channel counts as one sound.
         reference: The true sounds, in any order.
     """
-    with progress_display() as progress:
-        report = work.score_files(results, reference, progress=progress)
-    show(report, json)
+    report = run(work.score_files, results, reference, json=json)
     if not json:
         say(" SI-SDR     SDR     SIR     SAR", sys.stdout)
         for row in report.found["scores"]:
@@ -197,41 +164,3 @@ def serve(*, port: int = 8765, browser: Annotated[bool, Parameter(negative="--no
     from unbabble import web
 
     web.serve(port=port, open_browser=browser)
-
-
-def _refuse_cluster(scheduler: str | None) -> None:
-    if scheduler:
-        raise UnbabbleError("--scheduler shares out the files of a folder; give a folder, or leave it out")
-
-
-def _folder(
-    job: Literal["extract", "separate"],
-    folder: Path,
-    output: str | None,
-    jobs: int | None,
-    scheduler: str | None,
-    json: bool,
-    settings: dict[str, Any],
-) -> int:
-    from unbabble.jobs.batch import dask_executor
-
-    if output is None:
-        raise UnbabbleError(f"{folder} is a folder; name another for the results, with -o")
-    with (
-        dask_executor(scheduler) if scheduler else contextlib.nullcontext() as executor,
-        progress_display() as progress,
-    ):
-        batch = work.run_folder(job, folder, output, jobs=jobs, executor=executor, progress=progress, **settings)
-    if json:
-        show_json(batch.to_json())
-    else:
-        for report in batch.done:
-            for note in map(worded, report.findings):
-                say(f"{report.inputs[0]}: {note}", sys.stdout)
-        skipped = f", {len(batch.skipped)} there already (--force does them again)" if batch.skipped else ""
-        if batch.ignored:
-            say(f"{len(batch.ignored)} other file(s) were left out, such as {batch.ignored[0]}", sys.stdout)
-        say(f"{len(batch.done)} done{skipped}, {len(batch.failed)} failed. Results are in {output}", sys.stdout)
-    for path, error in batch.failed.items():
-        say(f"unbabble: {error}" if str(path) in error else f"unbabble: {path}: {error}")
-    return int(bool(batch.failed))

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
-from unbabble.cli.commands import Strength, Voices
 from unbabble.cli.display import LOG_EVERY, say
+from unbabble.cli.parameters import Strength, Voices
 from unbabble.errors import UnbabbleError
 
 if TYPE_CHECKING:

@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Any
 from unbabble.jobs.report import Cancelled, Finding, Options, Output, Progress, Report
 
 if TYPE_CHECKING:
-    from unbabble.jobs.batch import BatchReport, run_folder
+    from unbabble.jobs.batch import BatchReport, run_files, run_folder
     from unbabble.jobs.debleeding import debleed_files
     from unbabble.jobs.demo import Example, make_example, run_demo
-    from unbabble.jobs.extracting import enroll_files, extract_file, load_voice
+    from unbabble.jobs.extracting import enroll_files, extract_file
     from unbabble.jobs.scoring import score_files
     from unbabble.jobs.separating import separate_files
+    from unbabble.jobs.voices import load_voice
 
 __all__ = [
     "BatchReport",
@@ -32,6 +33,7 @@ __all__ = [
     "load_voice",
     "make_example",
     "run_demo",
+    "run_files",
     "run_folder",
     "score_files",
     "separate_files",
@@ -43,9 +45,10 @@ _HOMES = {
     "debleed_files": "debleeding",
     "enroll_files": "extracting",
     "extract_file": "extracting",
-    "load_voice": "extracting",
+    "load_voice": "voices",
     "make_example": "demo",
     "run_demo": "demo",
+    "run_files": "batch",
     "run_folder": "batch",
     "score_files": "scoring",
     "separate_files": "separating",

@@ -1,40 +1,41 @@
-"""Folders of recordings, on any executor."""
+"""One job on many recordings, from a folder or a list, on any executor."""
 
 import contextlib
 import functools
 import itertools
-import os
 import threading
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, field, replace
-from importlib import import_module
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-from unbabble.dsp.arrays import check_method, check_strength
 from unbabble.dsp.atomic import writing
 from unbabble.dsp.pool import WORKER_NAME, thread_count
 from unbabble.errors import UnbabbleError
+from unbabble.extraction import Voice
 from unbabble.jobs import names
 from unbabble.jobs.extras import needs_extra
-from unbabble.jobs.report import DEFAULTS, Cancelled, Options, PathLike, Progress, Report
-from unbabble.media import format_of, is_recording
+from unbabble.jobs.ledger import Entry, Fingerprint, Ledger
+from unbabble.jobs.planning import distinct, files_under, in_the_way
+from unbabble.jobs.report import DEFAULTS, Cancelled, Finding, Options, PathLike, Progress, Report
+from unbabble.jobs.table import job_named
+from unbabble.jobs.voices import load_voices, voice_files
+from unbabble.media import is_recording
 
-Job = Literal["extract", "separate"]
-Task = Callable[..., Report]
+Done = tuple[Report, Entry | None]
+Task = Callable[..., Done]
 
 CONNECT_SECONDS = 5
 
 
 @dataclass
 class BatchReport:
-    """What became of each recording in a folder."""
+    """What became of each recording of a batch."""
 
     done: list[Report] = field(default_factory=list)
-    skipped: list[Path] = field(default_factory=list)  # their outputs were there already
-    ignored: list[Path] = field(default_factory=list)  # not named as sound or video
+    skipped: list[Path] = field(default_factory=list)  # their results were there already
+    ignored: list[Path] = field(default_factory=list)  # not named as sound or video, or in the output folder
     failed: dict[Path, str] = field(default_factory=dict)
 
     def to_json(self) -> dict[str, Any]:
@@ -47,7 +48,7 @@ class BatchReport:
 
 
 def run_folder(
-    job: Job,
+    job: str,
     folder: PathLike,
     output: PathLike,
     *,
@@ -59,35 +60,123 @@ def run_folder(
 ) -> BatchReport:
     """Run a job on every recording under `folder`, into the same tree under `output`.
 
-    A recording whose output exists is skipped unless `options.force` is set, and one that fails stops no other.
-    `settings` go to `extract_file` or `separate_files`. The work runs on `jobs` threads, by default one for each core,
-    or on `executor`, whose workers must see the same paths.
+    A recording whose own result is there is skipped unless `options.force` is set, and one that fails stops no other.
+    `settings` go to the job's function, such as `extract_file`. The work runs on `jobs` threads, by default one for
+    each core, or on `executor`, whose workers must see the same paths.
     """
     root, target = Path(folder).absolute(), names.folder(output, f"{folder} is a folder").absolute()
-    _check(job, root, target, options, settings)
-    if jobs is not None and (jobs < 1 or executor):
-        raise UnbabbleError("--jobs takes a number from 1 up, and cannot go with a cluster, which has its own workers")
-    if job == "extract":
-        settings["voices"] = _voices(settings.get("voices", ()), progress)
-    report, sources = BatchReport(), list[Path]()
-    for path in _files(root, target):
+    if root.resolve().is_relative_to(target.resolve()):
+        raise UnbabbleError(f"the output {target} holds the inputs; choose a folder of its own")
+    batch = _Batch(job, jobs, executor, replace(options, resume=True), progress, settings)
+    report, sources = batch.report, list[Path]()
+    for path in files_under(root, target):
         (sources if is_recording(path) else report.ignored).append(path)
     if not sources:
         raise UnbabbleError(f"there are no sound or video files under {folder}; check the name")
-    tasks: dict[Path, Task] = {}
-    for source, result in _plan(job, sources, root, target, options).items():
-        if not options.force and _first_output(job, result).exists():
-            report.skipped.append(source)
-            continue
-        with writing(result):  # here, so that a task that fails never removes a folder that another needs
-            result.parent.mkdir(parents=True, exist_ok=True)
-        tasks[source] = functools.partial(_run, job, source, result, replace(options, resume=True), settings)
-    with contextlib.ExitStack() as stack:
-        if executor is None:
-            executor, stopping = _local(stack, min(jobs or thread_count(), len(tasks)))
-            tasks = {source: functools.partial(task, stopping) for source, task in tasks.items()}
-        _gather(tasks, executor, report, progress)
+
+    ledger, labels = Ledger(target), {source: source.relative_to(root).as_posix() for source in sources}
+    wanted = {source: batch.result(source, target / source.parent.relative_to(root)) for source in sources}
+    plan, taken = {}, []
+    for source in sources:
+        if entry := ledger.find(job, labels[source], source, wanted[source].suffix):
+            taken.append(ledger.place(entry, entry.result))
+            if options.force or len(ledger.intact(entry)) < len(entry.outputs):
+                plan[source] = taken[-1]
+            else:
+                report.skipped.append(source)
+            del wanted[source]
+    if not options.force:
+        taken += ledger.names_in_use()
+    plan |= distinct(wanted, taken, options.residual)
+
+    strays = []  # recordings in the output folder count as originals if it lies among the inputs
+    if target.is_dir() and target.resolve().is_relative_to(root.resolve()):
+        ours = {path for entry in ledger.entries for path in ledger.intact(entry)}
+        strays = [path for path in files_under(target) if path not in ours and is_recording(path)]
+    report.ignored += strays
+    batch.run(dict(sorted(plan.items())), wanted, [*sources, *strays], labels, ledger.add)
     return report
+
+
+def run_files(
+    job: str,
+    inputs: Sequence[PathLike],
+    output: PathLike | None = None,
+    *,
+    jobs: int | None = None,
+    executor: Executor | None = None,
+    options: Options = DEFAULTS,
+    progress: Progress | None = None,
+    **settings: Any,
+) -> BatchReport:
+    """`run_folder` for a list of recordings, of which none is skipped. By default each result goes beside its input."""
+    folder = None if output is None else names.folder(output, f"{job} writes a result for each input")
+    batch, sources = _Batch(job, jobs, executor, options, progress, settings), list(dict.fromkeys(map(Path, inputs)))
+    wanted = {source: batch.result(source, folder) for source in sources}
+    batch.run(distinct(wanted, [], options.residual), wanted, sources, {}, None)
+    return batch.report
+
+
+class _Batch:
+    """Refuses at once, and only once, what would fail for every file."""
+
+    def __init__(
+        self,
+        name: str,
+        jobs: int | None,
+        executor: Executor | None,
+        options: Options,
+        progress: Progress | None,
+        settings: Mapping[str, Any],
+    ) -> None:
+        self.report, self._job = BatchReport(), job_named(name)
+        self._name, self._jobs, self._executor, self._options, self._progress = name, jobs, executor, options, progress
+        if options.plot:
+            raise UnbabbleError("--plot draws one recording; give only one file")
+        if jobs is not None and (jobs < 1 or executor):
+            raise UnbabbleError("--jobs takes a number from 1 up, and cannot go with a cluster, which has its workers")
+        self._job.check(options, settings)
+        self._settings, self._voice_files = dict(settings), voice_files(settings.get("voices", ()))
+        voices = load_voices(self._job.name_voices(self._settings.pop("voices", ())), progress)
+        self._voices = tuple((name, voice.to_bytes()) for name, voice in voices.items())
+
+    def result(self, source: Path, folder: Path | None) -> Path:
+        name = names.stem(source) + self._job.beside * (folder is None) + self._job.extension(source, self._options)
+        return (folder or source.parent) / name
+
+    def run(
+        self,
+        plan: Mapping[Path, Path],
+        wanted: Mapping[Path, Path],
+        originals: Sequence[Path],
+        labels: Mapping[Path, str],
+        record: Callable[[Entry], None] | None,
+    ) -> None:
+        spared, tasks = in_the_way(plan.values(), [*originals, *self._voice_files]), dict[Path, Task]()
+        for source, result in plan.items():
+            if result.parent != source.parent:
+                with writing(result):  # here, so that a task that fails never removes a folder that another needs
+                    result.parent.mkdir(parents=True, exist_ok=True)
+            settings = {**self._settings, "options": replace(self._options, originals=spared[result])}
+            label = labels.get(source)
+            tasks[source] = functools.partial(_run, self._name, source, label, result, self._voices, settings)
+        with contextlib.ExitStack() as stack:
+            executor = self._executor
+            if executor is None:
+                executor, stopping = _local(stack, min(self._jobs or thread_count(), len(tasks)))
+                tasks = {source: functools.partial(task, stopping) for source, task in tasks.items()}
+            futures = _gather(tasks, executor, self._progress, record)
+        for source, future in futures.items():
+            try:
+                self.report.done.append(future.result()[0])
+            except UnbabbleError as error:
+                self.report.failed[source] = str(error)
+            except Exception as error:  # a worker's death, say
+                self.report.failed[source] = f"{source} failed with {error!r}"
+            else:
+                if (usual := wanted.get(source, plan[source])) != plan[source]:
+                    text = f"The name {usual.stem} is taken by another recording, so this is {plan[source].stem}."
+                    self.report.done[-1].findings.append(Finding("renamed", text))
 
 
 @contextlib.contextmanager
@@ -119,101 +208,55 @@ def _local(stack: contextlib.ExitStack, threads: int) -> tuple[Executor, Progres
     return pool, stopping
 
 
-def _gather(tasks: Mapping[Path, Task], executor: Executor, report: BatchReport, progress: Progress | None) -> None:
-    futures: dict[Future[Report], Path] = {}
+def _gather(
+    tasks: Mapping[Path, Task], executor: Executor, progress: Progress | None, record: Callable[[Entry], None] | None
+) -> dict[Path, Future[Done]]:
+    recorded, lock = set[Future[Done]](), threading.Lock()
+
+    def settle(future: Future[Done]) -> None:
+        with lock:
+            if record and future not in recorded and not future.cancelled() and not future.exception():
+                recorded.add(future)
+                if entry := future.result()[1]:
+                    record(entry)
+
+    futures: dict[Path, Future[Done]] = {}
     try:
         for source, task in tasks.items():
-            futures[executor.submit(task)] = source
-        for count, _ in enumerate(itertools.chain([None], as_completed(futures))):
+            futures[source] = executor.submit(task)
+            futures[source].add_done_callback(settle)  # also after this call has been stopped
+        for count, future in enumerate(itertools.chain([None], as_completed(futures.values()))):
+            if future:
+                settle(future)  # a callback may come only after the caller has gone on
             if progress and tasks:
                 progress(f"Working on {len(tasks)} file(s)", count / len(tasks))
     finally:
-        for future in futures:
+        for future in futures.values():
             future.cancel()
-    for future, source in futures.items():
-        try:
-            report.done.append(future.result())
-        except UnbabbleError as error:
-            report.failed[source] = str(error)
-        except Exception as error:  # a worker's death, say
-            report.failed[source] = f"{source} failed with {error!r}"
-
-
-def _check(job: str, root: Path, target: Path, options: Options, settings: Mapping[str, Any]) -> None:
-    """Refuse once what would fail for every file."""
-    if job not in ("extract", "separate"):
-        raise UnbabbleError(f"{job!r} takes no folders; choose extract or separate")
-    if root.resolve().is_relative_to(target.resolve()):
-        raise UnbabbleError(f"the output {target} holds the inputs; choose a folder of its own")
-    if options.plot:
-        raise UnbabbleError("--plot draws one recording; give a file instead of a folder")
-    format_of(Path("NAME" + names.same_kind(Path("NAME.wav"), options)))
-    methods = import_module("unbabble.extraction" if job == "extract" else "unbabble.separation").METHODS
-    check_method(settings.get("method", "auto"), methods)
-    check_strength(settings.get("strength", 1.0))
-
-
-def _voices(voices: Sequence[Any], progress: Progress | None) -> list[bytes]:
-    from unbabble.jobs.extracting import load_voice
-
-    return [load_voice(voice, progress).to_bytes() for voice in voices]
-
-
-def _files(root: Path, target: Path) -> Iterator[Path]:
-    def refuse(error: OSError) -> None:
-        raise UnbabbleError(f"cannot list {error.filename}: {str(error.strerror).lower()}; check the name and access")
-
-    results = target.resolve()
-    for folder, inner, files in os.walk(root, onerror=refuse):
-        inner[:] = sorted(name for name in inner if name[0] != "." and Path(folder, name).resolve() != results)
-        yield from (Path(folder, name) for name in sorted(files) if name[0] != ".")
-
-
-def _plan(job: Job, sources: Sequence[Path], root: Path, target: Path, options: Options) -> dict[Path, Path]:
-    """Each input's result. Inputs that would share a name keep their old extension in it: a.wma.wav."""
-    kind = names.same_kind if job == "extract" else names.lossless_kind
-
-    def result(source: Path, name: str) -> Path:
-        return target / source.parent.relative_to(root) / (name + kind(source, options))
-
-    def claims(path: Path) -> list[str]:  # in one case, since many disks ignore it
-        return [str(each).casefold() for each in (path, *([names.residual_name(path)] if options.residual else []))]
-
-    plain = {source: result(source, names.stem(source)) for source in sources}
-    wanted = Counter(claim for path in plain.values() for claim in claims(path))
-    plan, taken = {}, set[str]()
-    # An input whose name needs no change has the first claim to it.
-    for source, path in sorted(plain.items(), key=lambda pair: pair[0].name != pair[1].name):
-        tries = 0
-        while taken.intersection(claims(path)) or (
-            path.name != source.name and any(wanted[claim] > (tries == 0) for claim in claims(path))
-        ):
-            tries += 1
-            path = result(source, source.name + (f".{tries}" if tries > 1 else ""))
-        plan[source] = path
-        taken.update(claims(path))
-    return dict(sorted(plan.items()))
-
-
-def _first_output(job: Job, result: Path) -> Path:
-    """The file that a job puts in place last, so that it stands for all of them."""
-    return result if job == "extract" else names.voice_name(result.parent, result.stem, 1, result.suffix)
+    return futures
 
 
 def _run(
-    job: Job, source: Path, result: Path, options: Options, settings: dict[str, Any], progress: Progress | None = None
-) -> Report:
-    from unbabble import jobs
-
-    settings = {**settings, "options": options, "progress": progress}
-    if job == "separate":
-        return jobs.separate_files([source], result.parent, name=result.stem, **settings)
-    return jobs.extract_file(source, result, **{**settings, "voices": _unpacked(*settings["voices"])})
+    job: str,
+    source: Path,
+    label: str | None,
+    result: Path,
+    voices: tuple[tuple[str, bytes], ...],
+    settings: dict[str, Any],
+    progress: Progress | None = None,
+) -> Done:
+    """One task, on any machine. With a `label`, it also returns the ledger's entry."""
+    before = None
+    with contextlib.suppress(OSError):  # the job will name the cause
+        before = Fingerprint.of(source) if label else None
+    report = job_named(job).run(source, result, **settings, **_unpacked(voices), progress=progress)
+    if not label or not before:
+        return report, None
+    made = {path.name: Fingerprint.of(path) for path in (output.path for output in report.outputs)}
+    return report, Entry(job, label, before, result.name, made)
 
 
 @functools.lru_cache(1)
-def _unpacked(*voices: bytes) -> list[Any]:
+def _unpacked(voices: tuple[tuple[str, bytes], ...]) -> dict[str, Any]:
     """The same objects for each task of a worker, so that their models are derived once."""
-    from unbabble.extraction import Voice
-
-    return [Voice.from_bytes(voice) for voice in voices]
+    return {"voices": {name: Voice.from_bytes(voice) for name, voice in voices}} if voices else {}

@@ -8,13 +8,14 @@ from unbabble.dsp.arrays import check_strength
 from unbabble.dsp.result import Result
 from unbabble.dsp.source import Source
 from unbabble.errors import UnbabbleError
-from unbabble.extraction import Voice, enroll_sources, extract_source
+from unbabble.extraction import enroll_sources, extract_source
 from unbabble.extraction.findings import Findings, Span, total
 from unbabble.jobs import names
 from unbabble.jobs.cleaning import Summary, clean_file
 from unbabble.jobs.outputs import outputs
 from unbabble.jobs.report import DEFAULTS, Finding, Options, PathLike, Progress, Report, damage
 from unbabble.jobs.sources import Excerpt, Watched, open_input
+from unbabble.jobs.voices import Voices, by_file, load_voices, voice_files
 from unbabble.media import Recording
 
 LEAST_SPEECH = 0.25  # seconds; about a word
@@ -50,24 +51,11 @@ def enroll_files(
     return Report("enroll", paths, files.written, [*damage(recordings), enrolled], found)
 
 
-def load_voice(voice: Voice | PathLike, progress: Progress | None = None) -> Voice:
-    """A `.voice` file, or the voice in a recording."""
-    if isinstance(voice, Voice):
-        return voice
-    if Path(voice).suffix.lower() == ".voice":
-        return Voice.load(voice)
-    recording = open_input(voice, progress)
-    try:
-        return enroll_sources([Watched(recording, progress)])
-    except UnbabbleError as error:
-        raise UnbabbleError(f"{voice}: {error}") from error
-
-
 def extract_file(
     source: PathLike,
     output: PathLike | None = None,
     *,
-    voices: Sequence[Voice | PathLike] = (),
+    voices: Voices = (),
     method: str = "auto",
     strength: float = 1.0,
     options: Options = DEFAULTS,
@@ -75,15 +63,14 @@ def extract_file(
 ) -> Report:
     """Keep the given voices, or all speech. `output` is a file or a folder; by default, NAME.clean.EXT."""
     strength = check_strength(strength)
-    voice_paths = [Path(voice) for voice in voices if not isinstance(voice, Voice)]
-    labels = [f"voice {k + 1}" if isinstance(voice, Voice) else Path(voice).name for k, voice in enumerate(voices)]
-    wanted = functools.cache(lambda: [load_voice(voice, progress) for voice in voices])  # after the quick refusals
+    given = by_file(voices)
+    wanted = functools.cache(lambda: list(load_voices(given, progress).values()))  # after the quick refusals
 
     def stage(sound: Source) -> Result[Findings]:
         return extract_source(sound, wanted(), method, strength)
 
-    summarise = functools.partial(_summary, labels)
-    return clean_file("extract", source, output, stage, summarise, options, progress, voice_paths)
+    summarise = functools.partial(_summary, list(given))
+    return clean_file("extract", source, output, stage, summarise, options, progress, voice_files(voices))
 
 
 def _summary(labels: Sequence[str], findings: Findings, recording: Recording) -> Summary:

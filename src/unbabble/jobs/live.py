@@ -61,7 +61,7 @@ def stream_maker(
 
         return functools.partial(SeparateStream, rate, channels, speakers, method=method)
     from unbabble.extraction import ExtractStream
-    from unbabble.jobs.extracting import load_voice
+    from unbabble.jobs.voices import load_voice
 
     wanted = [load_voice(voice) for voice in voices]
     return functools.partial(ExtractStream, rate, wanted, method=method, strength=strength, channels=channels)

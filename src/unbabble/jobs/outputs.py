@@ -37,8 +37,9 @@ class Outputs:
         with writing(path):
             if not path.exists():
                 return
-            if any(source.exists() and path.samefile(source) for source in self._inputs):
-                raise overwrites_input(path)
+            # A batch that resumes may find its own unlisted results among the originals; `finish` tells them apart.
+            if _is_among(path, [*self._inputs, *(() if self._options.resume else self._options.originals)]):
+                raise _overwrites_input(path)
         if not self._options.force and not self._options.resume:
             raise _exists(path)
 
@@ -89,10 +90,12 @@ class Outputs:
             self.check(draft.path)
             with writing(draft.path):
                 draft.path.parent.mkdir(parents=True, exist_ok=True)
-                if self._options.force or not draft.path.exists():
+                original = _is_among(draft.path, self._options.originals)
+                if not draft.path.exists() or (self._options.force and not original):
                     drafts.append(draft)
                 elif not filecmp.cmp(draft.file, draft.path, shallow=False):
-                    raise _exists(draft.path, ", and was not made from this recording with these settings")
+                    detail = ", and was not made from this recording with these settings"
+                    raise _overwrites_input(draft.path) if original else _exists(draft.path, detail)
         publish(drafts)
 
 
@@ -105,7 +108,11 @@ def outputs(inputs: Sequence[Path], options: Options, progress: Progress | None 
         files.finish()
 
 
-def overwrites_input(path: Path) -> UnbabbleError:
+def _is_among(path: Path, files: Sequence[Path]) -> bool:
+    return path.exists() and any(file.exists() and path.samefile(file) for file in files)
+
+
+def _overwrites_input(path: Path) -> UnbabbleError:
     return UnbabbleError(f"{path} is an input, which is never overwritten; choose another output")
 
 

@@ -33,6 +33,7 @@ class Options:
         format: The extension for files that are named for you, such as wav. By default it follows the input.
         force: Replace outputs that exist. An input is never replaced.
         resume: Leave an output that exists as it is, if it is the very file that the job would write.
+        originals: Files that are never replaced, as the inputs are not.
     """
 
     residual: bool = False
@@ -41,6 +42,7 @@ class Options:
     format: str | None = None
     force: bool = False
     resume: bool = False
+    originals: tuple[Path, ...] = ()
 
     def __post_init__(self) -> None:
         low, high = LOUDNESS_RANGE
