@@ -8,10 +8,10 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from unbabble import jobs
 from unbabble.errors import UnbabbleError
-from unbabble.jobs.mixing import mix_files
 from unbabble.jobs.sources import open_input
 from unbabble.media import FORMATS
 from unbabble.web.desk import Job
+from unbabble.web.export import export_file
 from unbabble.web.files import File, Role
 from unbabble.web.previews import make_preview
 
@@ -127,7 +127,7 @@ class Export(_Order):
             raise UnbabbleError(f"there is no format {self.format!r}; choose from {' '.join(s[1:] for s in FORMATS)}")
         name = file.stem + suffix
         path = job.new_path(name, suffix)
-        job.notes = mix_files(parts, path, progress=job.progress).notes
+        job.notes = export_file(parts, path, progress=job.progress).notes
         job.files.append(File(path.stem, name, "export", path, file.seconds))
 
 

@@ -10,7 +10,7 @@ from unbabble.jobs.report import DEFAULTS, Progress, Report
 from unbabble.jobs.sources import Watched, open_input
 
 
-def mix_files(parts: Sequence[tuple[Path, float]], output: Path, *, progress: Progress | None = None) -> Report:
+def export_file(parts: Sequence[tuple[Path, float]], output: Path, *, progress: Progress | None = None) -> Report:
     """Write the sum of files of one shape, each times its gain, with the coding, tags and picture of the first."""
     paths, gains = [path for path, _ in parts], [gain for _, gain in parts]
     with outputs(paths, DEFAULTS, progress) as files:
@@ -23,4 +23,4 @@ def mix_files(parts: Sequence[tuple[Path, float]], output: Path, *, progress: Pr
             for gain, follower in zip(gains[1:], followers, strict=True):
                 mixed += gain * follower.take(block.shape[1])
             track.write(mixed)
-    return Report("mix", paths, files.written, files.findings)
+    return Report("export", paths, files.written, files.findings)
