@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from unbabble.bleed import debleed
     from unbabble.extraction import ExtractStream, Voice, enroll, extract
     from unbabble.media import read, write
+    from unbabble.reverb import dereverb
     from unbabble.separation import SeparateStream, separate
 
 __all__ = [
@@ -18,6 +19,7 @@ __all__ = [
     "UnbabbleError",
     "Voice",
     "debleed",
+    "dereverb",
     "enroll",
     "evaluation",
     "extract",
@@ -31,6 +33,7 @@ _HOMES = {
     "SeparateStream": "separation",
     "Voice": "extraction",
     "debleed": "bleed",
+    "dereverb": "reverb",
     "enroll": "extraction",
     "extract": "extraction",
     "read": "media",

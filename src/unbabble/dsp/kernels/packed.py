@@ -21,6 +21,24 @@ def unpack(packed: Floats, spectra: Spectra, first_bin: int = 0, first_frame: in
     _copy(spectra.view(np.float32), packed, first_bin, first_frame, False)
 
 
+def power(packed: Floats, block: int = 1) -> Floats:
+    """The squared magnitudes, averaged over blocks of bins."""
+    blocks = packed.reshape(len(packed) // block, block, packed.shape[1], 2, -1)
+    total: Floats = np.einsum("sbtpc,sbtpc->stc", blocks, blocks) / np.float32(block)
+    return total.reshape(*total.shape[:2], -1, WIDTH)
+
+
+def smooth(values: Floats) -> Floats:
+    """Average each step with its neighbours in frequency, by 1/4, 1/2, 1/4."""
+    total = values + values
+    total[1:] += values[:-1]
+    total[:-1] += values[1:]
+    total[0] += np.concatenate([values[0, ..., :1], values[-1, ..., :-1]], axis=-1)
+    total[-1] += np.concatenate([values[0, ..., 1:], values[-1, ..., -1:]], axis=-1)
+    total *= np.float32(0.25)
+    return total
+
+
 @kernel
 def _copy(spectra: Floats, packed: Floats, first_bin: int, first_frame: int, to_packed: bool) -> None:
     steps = len(packed)
