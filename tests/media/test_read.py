@@ -12,7 +12,7 @@ from synthetic import decibels
 
 import unbabble
 from unbabble import UnbabbleError, jobs
-from unbabble.media import decode, open_recording
+from unbabble.media import open_recording
 
 BAD = {
     "cut-before-index.m4a": "cut off",
@@ -64,7 +64,6 @@ def test_samples_equal_libsndfile_s(tmp_path, subtype, channels):
 def test_a_long_file_is_decoded_again_for_each_pass_and_must_not_shrink(tmp_path):
     path = save(tmp_path / "a.flac", noisy(10))
     recording = open_recording(path, keep=1000)
-    assert recording.kept is None
     for _ in range(2):
         np.testing.assert_array_equal(np.hstack(list(recording.blocks())), load(path))
     save(path, noisy(1))
@@ -138,9 +137,7 @@ def test_a_recorder_that_died_before_writing_the_length_loses_nothing(tmp_path):
 
 def test_a_plain_wav_that_outgrew_its_header_is_read_to_its_end(tmp_path, monkeypatch):
     path = save(tmp_path / "a.wav", noisy(1))
-    with path.open("ab") as file:
-        file.write(bytes(2 * RATE))
-    monkeypatch.setattr(decode, "UNKNOWN_SIZE", 1000)
+    path.write_bytes(path.read_bytes() + path.read_bytes()[44:])
     assert unbabble.read(path)[0].shape == (1, 2 * RATE)
 
 

@@ -116,7 +116,7 @@ def test_a_phone_s_rotation_and_hevc_tag_are_kept(tmp_path):
 
 def test_a_picture_that_does_not_fit_is_refused_and_sound_alone_can_be_had(tmp_path):
     source = film(tmp_path, ".mp4")
-    with pytest.raises(UnbabbleError, match=r"picture .*\.mkv"):
+    with pytest.raises(UnbabbleError, match=r"picture .*\.mp4"):
         jobs.extract_file(source, tmp_path / "out/clean.webm")
     assert listing(tmp_path) == ["film.mp4", "sound.wav"]
     jobs.extract_file(source, tmp_path / "clean.m4a", strength=0)

@@ -117,7 +117,7 @@ def test_surround_sound_stays_in_its_channels(tmp_path, suffix, layout):
     [
         ("a.xyz", np.zeros(9), "end its name in"),
         ("a.mp3", np.zeros((3, 99)), "3 channels"),
-        ("a.m4a", np.zeros((6, 99)), "6 channels"),
+        ("a.m4a", np.zeros((9, 99)), "9 channels"),
         ("a.flac", np.zeros((9, 99)), "9 channels"),
         ("a.wav", np.zeros((16_000, 2)), r"audio\.T"),
         ("a.wav", np.array([0, np.nan]), "nan"),

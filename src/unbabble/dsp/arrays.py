@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from numbers import Real
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -46,9 +47,21 @@ def check_samples(audio: Floats) -> None:
         )
 
 
+def as_array(audio: Any) -> NDArray[Any]:
+    """Any array, list or PyTorch tensor as NumPy's. A tensor may need gradients, lie on a GPU or be in bfloat16."""
+    try:
+        if hasattr(audio, "detach"):
+            audio = audio.detach().cpu()
+            audio = audio.float() if audio.is_floating_point() else audio
+        array = np.asarray(audio)
+        return array.astype(np.float32) if array.dtype.name == "bfloat16" else array  # as JAX gives it
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise UnbabbleError(f"audio cannot be made into an array ({error}); give a NumPy array of samples") from error
+
+
 def as_block(audio: ArrayLike) -> Floats:
     """Return finite float32 (channels, samples), of any length. Integers are scaled so that full scale is 1."""
-    array = np.asarray(audio)
+    array = as_array(audio)
     if array.dtype.kind not in "fiu":
         raise UnbabbleError(f"audio must be an array of real numbers, not {array.dtype}; unbabble.read opens files")
     if array.ndim not in (1, 2):
@@ -68,9 +81,10 @@ def as_block(audio: ArrayLike) -> Floats:
 
 def as_channels(audio: ArrayLike) -> Floats:
     """Return a whole recording as `as_block` does, refusing one that is empty or looks transposed."""
-    if np.size(audio) == 0:
+    array = as_array(audio)
+    if not array.size:
         raise UnbabbleError("the audio has no samples")
-    block = as_block(audio)
+    block = as_block(array)
     if len(block) > block.shape[1]:
         raise _transposed(block.shape)
     return block

@@ -1,7 +1,6 @@
 """`debleed`, from file to file."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from unbabble.bleed import Findings, debleed_sources
@@ -124,10 +123,7 @@ def _targets(paths: Sequence[Path], output: PathLike | None, options: Options) -
 
 def _aligned_copy(files: Outputs, result: Path, own: Recording, first: Recording, k: int, options: Options) -> Track:
     path = result.parent / "aligned" / (result.stem + names.lossless_kind(result, options))
-    tags = {key: value for key, value in own.tags.items() if key != "time_reference"}
-    if "time_reference" in first.tags:  # an editor places the file by this
-        tags["time_reference"] = first.tags["time_reference"]
-    like = replace(own, rate=first.rate, has_picture=False, tags=tags)
+    like = own.on_timeline_of(first)
     return files.track(path, "aligned", like, like, track=k)
 
 

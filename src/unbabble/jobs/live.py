@@ -14,7 +14,7 @@ from unbabble.dsp.arrays import MAX_CHANNELS, MAX_PEAK, Floats, as_block
 from unbabble.dsp.atomic import writing
 from unbabble.errors import UnbabbleError
 from unbabble.jobs.report import PathLike
-from unbabble.media.encode import quantise
+from unbabble.media.coding import quantise
 from unbabble.media.formats import Depth
 
 Encoding = Literal["s16le", "s32le", "f32le"]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from unbabble.errors import UnbabbleError
 from unbabble.jobs.report import Options, PathLike
-from unbabble.media import FORMATS, READABLE
+from unbabble.media import FORMATS, READABLE, suffix_for
 
 
 def is_folder(output: PathLike) -> bool:
@@ -27,8 +27,8 @@ def stem(source: Path) -> str:
 
 
 def same_kind(source: Path, options: Options) -> str:
-    """The extension for a result that takes its input's place."""
-    return _asked(options) or (source.suffix if source.suffix.lower() in FORMATS else ".wav")
+    """The extension for a result that takes its input's place, and so keeps its picture and its tracks."""
+    return _asked(options) or suffix_for(source)
 
 
 def lossless_kind(source: Path, options: Options) -> str:

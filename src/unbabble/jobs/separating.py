@@ -41,7 +41,7 @@ def separate_files(
         recordings = [open_input(path, progress) for path in paths]
         microphones, notes = _on_one_clock(recordings, progress)
         # Each voice is sound alone, whatever its input was.
-        like = replace(recordings[0], has_picture=False, peak=max(each.peak for each in recordings))
+        like = replace(recordings[0].sound_only(), peak=max(each.peak for each in recordings))
         mono = Channel(microphones, 0)
         voices = [files.track(names.voice_name(folder, name, 1, suffix), "result", mono, like)]
         rest = files.track(folder / f"{name}.residual{suffix}", "residual", mono, like) if options.residual else None

@@ -1,7 +1,21 @@
 """Reading and writing sound and video, in blocks."""
 
 from unbabble.media.formats import FORMATS, READABLE, format_of
-from unbabble.media.reader import Recording, is_recording, open_recording, read
+from unbabble.media.reader import is_recording, open_recording, open_tracks, read
+from unbabble.media.recording import Recording
+from unbabble.media.remux import suffix_for
 from unbabble.media.writer import Writer, write
 
-__all__ = ["FORMATS", "READABLE", "Recording", "Writer", "format_of", "is_recording", "open_recording", "read", "write"]
+__all__ = [
+    "FORMATS",
+    "READABLE",
+    "Recording",
+    "Writer",
+    "format_of",
+    "is_recording",
+    "open_recording",
+    "open_tracks",
+    "read",
+    "suffix_for",
+    "write",
+]

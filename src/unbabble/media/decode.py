@@ -1,80 +1,46 @@
-"""One pass of FFmpeg over a file's sound, with damage and gaps turned into silence so that timing holds."""
+"""One pass of FFmpeg over a sound track, with damage and gaps turned into silence so that timing holds."""
 
-import contextlib
 import itertools
-import math
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Iterator, Sequence
 
 import av
 import numpy as np
 from av.container import InputContainer
+from av.stream import Discard, Disposition
 
 from unbabble.dsp.arrays import MAX_CHANNELS, MAX_RATE, MIN_RATE, Floats
 from unbabble.dsp.source import BLOCK, collect
 from unbabble.errors import UnbabbleError
+from unbabble.media.timeline import LONGEST_DROPOUT, Timeline
 
-# No playlist format is listed, so a file can never lead to another file or to the network.
-DEMUXERS = "wav,w64,aiff,caf,au,flac,wv,mp3,aac,ac3,eac3,amr,ogg,mov,matroska,asf,avi,mpegts"
-UNKNOWN_SIZE = 0x7FFF0000  # a WAV that was piped states this many bytes or more
-WAV_PACKET = 1 << 16  # bytes; with FFmpeg's smaller ones, Python's work for each outweighs the decoding
-LEAST_GAP = 0.015  # seconds; timestamps that jump by less are only jittering
-LONGEST_GAP = 600.0  # seconds of gaps in all; timestamps that claim more are damaged
+RESTARTING = ("mpegts", "mpeg")  # files of these kinds are joined end to end, each with its own clock
 
 
-@contextlib.contextmanager
-def open_container(path: Path) -> Iterator[InputContainer]:
-    """Open a media file, or say why it is none."""
-    try:
-        if path.is_dir():
-            raise UnbabbleError(f"{path} is a folder; give a sound or video file")
-        if path.exists() and not path.is_file():
-            raise UnbabbleError(f"{path} is a pipe or a device; save the sound to a file, or use `unbabble live`")
-        if not path.stat().st_size:
-            raise UnbabbleError(f"{path} is empty (0 bytes); record or copy it again")
-        # Left to itself, FFmpeg searches 16-bit WAV for other codings, which is slow and can misfire.
-        options = {"protocol_whitelist": "file", "format_whitelist": DEMUXERS, "max_probe_packets": "1"}
-        options["max_size"] = str(WAV_PACKET)
-        if path.stat().st_size > max(UNKNOWN_SIZE, riff_size(path) or math.inf):
-            options["ignore_length"] = "1"  # a plain WAV that outgrew its header
-        container = av.open(f"file:{path}", container_options=options, metadata_errors="surrogateescape")
-    except OSError as error:
-        raise UnbabbleError(f"cannot read {path}: {str(error.strerror).lower()}; check the name and access") from error
-    except av.FFmpegError as error:
-        raise UnbabbleError(f"{path} {_diagnose(path)}") from error
-    with container:
-        yield container
+class NoSound(UnbabbleError):
+    """A track that is empty or cannot be decoded. The file's other tracks may still serve."""
 
 
-def riff_size(path: Path) -> int | None:
-    """The size in bytes that a plain WAV's header states."""
-    with path.open("rb") as file:
-        head = file.read(8)
-    return 8 + int.from_bytes(head[4:], "little") if head.startswith(b"RIFF") else None
-
-
-def _diagnose(path: Path) -> str:
-    with path.open("rb") as file:
-        head = file.read(12)
-    if head.startswith((b"#EXTM3U", b"ffconcat", b"[playlist]")):
-        return "is a playlist, which is never followed; give the recording itself"
-    if head[4:8] == b"ftyp":
-        return "is cut off or damaged, and has no index; copy it again from the recorder"
-    if head.startswith((b"RIFF", b"RF64", b"FORM", b"fLaC", b"OggS")):
-        return "has a damaged or impossible header; copy it again from the recorder"
-    return "is not sound or video in a known format; give a file such as WAV, FLAC, MP3, M4A or MP4"
+def default_track(container: InputContainer) -> int:
+    """The first sound track that is marked as the default, or else the first, among those in a known coding."""
+    ranks = [(s.codec_context is None, not s.disposition & Disposition.default) for s in container.streams.audio]
+    return min(range(len(ranks)), key=ranks.__getitem__, default=0)
 
 
 class Decoder:
-    """The default sound track of an open file. The first frame settles the rate and the channels."""
+    """A sound track of an open file. The first frame settles the rate and the channels.
 
-    def __init__(self, path: Path, container: InputContainer) -> None:
-        stream = container.streams.best("audio")
-        if not isinstance(stream, av.AudioStream):
-            raise UnbabbleError(f"{path} has no sound track; give a recording with sound")
+    `fillers` are bytes that stand for lost sound. `name` is for messages.
+    """
+
+    def __init__(self, name: str, container: InputContainer, track: int, fillers: Sequence[range] = ()) -> None:
+        self.name, self.container, self._fillers = name, container, fillers
+        self.stream = stream = container.streams.audio[track]
         if stream.codec_context is None:
-            raise UnbabbleError(f"{path} holds sound in an unknown coding; convert it to WAV or FLAC")
-        self.path, self.container, self.stream = path, container, stream
+            raise NoSound(f"{name} holds sound in an unknown coding; convert it to WAV or FLAC")
+        for other in container.streams:
+            if other is not stream:
+                other.discard = Discard.all  # so that the picture is not even read
+        self.timeline = Timeline(LONGEST_DROPOUT) if container.format.name in RESTARTING else Timeline()
         self.position = 0  # bytes into the file
         self.lost = 0.0  # seconds that could not be decoded
         self.cut_short = False
@@ -89,10 +55,9 @@ class Decoder:
             lead += piece
         else:
             what = "no sound that can be decoded" if self.lost else "a header but no samples"
-            raise UnbabbleError(f"{path} holds {what}; record or copy it again")
+            raise NoSound(f"{name} holds {what}; record or copy it again")
         self.first = piece
         self.rate, self.channels = piece.sample_rate, piece.layout.nb_channels
-        self.start = (piece.time or 0.0) - lead  # on the file's own timeline, in seconds
         self._rest: Iterator[av.AudioFrame | float] = itertools.chain([lead, piece], pieces)
 
     def blocks(self) -> Iterator[Floats]:
@@ -110,9 +75,9 @@ class Decoder:
 
     def _check(self, rate: int, channels: int) -> None:
         if not MIN_RATE <= rate <= MAX_RATE:
-            raise UnbabbleError(f"{self.path} claims a rate of {rate} Hz; it must be from {MIN_RATE} to {MAX_RATE}")
+            raise UnbabbleError(f"{self.name} claims a rate of {rate} Hz; it must be from {MIN_RATE} to {MAX_RATE}")
         if channels > MAX_CHANNELS:
-            raise UnbabbleError(f"{self.path} claims {channels} channels; export at most {MAX_CHANNELS}")
+            raise UnbabbleError(f"{self.name} claims {channels} channels; export at most {MAX_CHANNELS}")
 
     def _packets(self) -> Iterator[av.Packet]:  # type: ignore[type-arg]
         try:
@@ -120,37 +85,41 @@ class Decoder:
                 self.position = packet.pos or self.position
                 yield packet
         except OSError as error:
-            raise UnbabbleError(f"cannot read {self.path}: {str(error.strerror).lower()}; copy it again") from error
+            raise UnbabbleError(f"cannot read {self.name}: {str(error.strerror).lower()}; copy it again") from error
         except av.FFmpegError:
             self.cut_short = True
 
+    def _decode(self, packet: av.Packet, fillers: list[range]) -> list[av.AudioFrame] | None:  # type: ignore[type-arg]
+        """None for a packet whose sound is lost. `fillers` are those still to come, the next one last."""
+        while fillers and self.position >= fillers[-1].stop:
+            fillers.pop()
+            self.stream.codec_context.flush_buffers()  # an MP3 frame may lean on the bytes before it
+        if fillers and self.position in fillers[-1]:
+            return None
+        try:
+            return self.stream.decode(packet)
+        except av.FFmpegError:
+            return None
+
     def _pieces(self) -> Iterator[av.AudioFrame | float]:
         """Frames, and the seconds of silence that belong between them."""
-        previous_end, clock, gaps = None, 0.0, 0.0
-        for packet in self._packets():
-            try:
-                frames = self.stream.decode(packet)
-            except av.FFmpegError:
+        fillers, stamped = list(reversed(self._fillers)), True
+        for count, packet in enumerate(self._packets()):
+            if not count:
+                stamped = not _is_old_flac(self.stream, packet)
+            if (frames := self._decode(packet, fillers)) is None:
                 seconds = min(float((packet.duration or 0) * (packet.time_base or 0)), 1.0)
                 if not self.stream.codec.canonical_name.startswith("amr"):  # whose decoder rejects pauses
                     self.lost += seconds
-                if previous_end is not None:
-                    previous_end, clock = previous_end + seconds, clock + seconds
+                self.timeline.advance(None, seconds)
                 yield seconds
                 continue
             for frame in frames:
-                self._check(frame.sample_rate, frame.layout.nb_channels)
-                seconds = frame.samples / frame.sample_rate
-                if (time := frame.time) is not None:
-                    if previous_end is None:
-                        previous_end = clock = time
-                    # A gap shows against the last frame and against the count; jitter and drift show in only one.
-                    gap = min(time - previous_end, time - clock)
-                    if LEAST_GAP < gap < LONGEST_GAP - gaps:
-                        gaps, clock, self.lost = gaps + gap, clock + gap, self.lost + gap
-                        yield gap
-                    previous_end = time + seconds
-                clock += seconds
+                rate = frame.sample_rate
+                self._check(rate, frame.layout.nb_channels)
+                if gap := self.timeline.advance(frame.time if stamped else None, frame.samples / rate):
+                    self.lost += gap
+                    yield gap
                 yield frame
 
     def _samples(self) -> Iterator[Floats]:
@@ -173,3 +142,12 @@ class Decoder:
         channels = frame.layout.nb_channels
         samples = np.frombuffer(memoryview(frame.planes[0]), np.float32, frame.samples * channels).reshape(-1, channels)
         return samples if channels == self.channels else samples.mean(axis=1, keepdims=True).repeat(self.channels, 1)
+
+
+def _is_old_flac(stream: av.AudioStream, first: av.Packet) -> bool:  # type: ignore[type-arg]
+    """Whether blocks vary in size though the frames deny it (RFC 9639, B.1). FFmpeg then takes their sample numbers
+    for frame numbers."""
+    if stream.codec.canonical_name != "flac":
+        return False
+    info = stream.codec_context.extradata or b""
+    return info[:2] != info[2:4] and bytes(first)[:2] == b"\xff\xf8"

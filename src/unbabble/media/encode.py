@@ -2,150 +2,143 @@
 
 import contextlib
 import io
-from dataclasses import dataclass
+from collections.abc import Sequence
 from fractions import Fraction
 from pathlib import Path
 
 import av
 import numpy as np
+from av.container import OutputContainer
 
 from unbabble.dsp.arrays import Floats
-from unbabble.errors import UnbabbleError
-from unbabble.media.formats import LOSSLESS, Depth, Format, depth_of
-from unbabble.media.reader import Recording
+from unbabble.dsp.source import BLOCK
+from unbabble.media.coding import ENCODERS, FULL_RANGE, SAMPLE_TYPES, Coding, quantise
+from unbabble.media.formats import MOV_FAMILY, Format
+from unbabble.media.labels import Labels
+from unbabble.media.recording import Recording
 from unbabble.media.remux import Companions
+from unbabble.media.stored import ANY_TAGS
 from unbabble.media.tags import broadcast_tags
+from unbabble.media.timeline import Drift
 
-ENCODERS = {"mp3": "libmp3lame", "opus": "libopus"}
-BITS_PER_CHANNEL = {"mp3": 96_000, "aac": 96_000, "opus": 64_000}
-MOST_CHANNELS = {"mp3": 2, "aac": 8, "opus": 8, "flac": 8, "alac": 8, "vorbis": 2}
-PLAIN_LAYOUTS = {1: "mono", 2: "stereo", 3: "3.0", 4: "4.0", 5: "5.0"}
 AIFF_BITS = 8 * (2**31 - 2**20)  # its sizes are signed 32-bit numbers
-MOV_FAMILY = ("mp4", "mov", "3gp")
-SAMPLE_TYPES = {"u8": ("u8", 8), "s16": ("s16", 16), "s24": ("s32", 24), "s32": ("s32", 32)}
-
-
-@dataclass(frozen=True)
-class Coding:
-    """How one sound track is stored."""
-
-    codec: str
-    rate: int
-    channels: int
-    layout: str
-    depth: Depth
-    bit_rate: int
-
-    @property
-    def ceiling(self) -> float | None:
-        """The highest peak that it holds. Lossy decoders overshoot, so they get 1 dB to spare."""
-        if self.codec not in LOSSLESS:
-            return 0.89
-        return None if self.depth in ("f32", "f64") else 1.0
-
-
-def choose_coding(path: Path, form: Format, rate: int, channels: int, depth: Depth, like: Recording | None) -> Coding:
-    """The coding in `form` that keeps most of a recording's rate, depth and channels."""
-    codec = form.codec_for(like.codec if like else "", depth)
-    if codec == "vorbis" and channels > 2:  # libsndfile and FFmpeg disagree on the order of its channels
-        codec = "opus"
-    named = like.layout if like and like.channels == channels and "channels" not in like.layout else None
-    if codec in LOSSLESS:
-        layout = named or (PLAIN_LAYOUTS[channels] if channels <= 2 else f"{channels} channels")
-        depth = depth_of(codec, "s16" if depth in ("u8", "s16") else "s32")
-        most = MOST_CHANNELS.get(codec, channels)
-    else:
-        # From six channels up, lossy coders take one for a subwoofer's and keep only its bass.
-        layout = PLAIN_LAYOUTS.get(channels, f"{channels}c")
-        layout = "quad" if (codec, channels) == ("opus", 4) else layout
-        depth, most = "f32", min(MOST_CHANNELS[codec], 8 if named else 5)
-    if channels > most:
-        raise UnbabbleError(f"cannot write {path}: {codec.upper()} cannot hold these {channels} channels; write a .wav")
-    if codec != "vorbis" and (rates := av.Codec(ENCODERS.get(codec, codec), "w").audio_rates):
-        rate = 48_000 if codec == "opus" else min((r for r in rates if r >= rate), default=max(rates))
-    bit_rate = min(BITS_PER_CHANNEL.get(codec, 0), 4 * rate) * channels
-    if bit_rate and like and like.codec == codec and like.channels == channels:
-        bit_rate = max(bit_rate, min(like.bit_rate, 160_000 * channels))
-    return Coding(codec, rate, channels, layout, depth, bit_rate)
-
-
-def quantise(block: Floats, depth: Depth) -> tuple[np.ndarray, str]:
-    """Interleaved samples (samples, channels) rounded to `depth`, and FFmpeg's name for their type."""
-    if depth not in SAMPLE_TYPES:
-        return np.ascontiguousarray(block.T), "flt"
-    name, bits = SAMPLE_TYPES[depth]
-    scale = 2.0 ** (bits - 1)
-    steps = np.multiply(block, scale, dtype=np.float64 if bits == 32 else np.float32)
-    np.clip(np.rint(steps, out=steps), -scale, scale - 1, out=steps)
-    if depth == "u8":
-        return (steps.T + 128).astype(np.uint8, order="C"), name
-    whole: np.ndarray = steps.T.astype(np.int16 if bits == 16 else np.int32, order="C")
-    return whole << 8 if bits == 24 else whole, name
 
 
 class FfmpegEncoder:
-    """Writes the sound, with the tags, cover art, picture and other tracks of `like` where the format has room."""
+    """Writes sound tracks, each in the place of a recording's, with the rest of that file where the format has room.
+
+    `labels` go in whole, in place of `tags` and the cover art.
+    """
 
     def __init__(
-        self, stack: contextlib.ExitStack, file: Path, form: Format, coding: Coding, like: Recording | None
+        self,
+        stack: contextlib.ExitStack,
+        file: Path,
+        form: Format,
+        tracks: Sequence[tuple[Coding, Recording | None]],
+        tags: dict[str, str],
+        labels: Labels,
+        cover: Path | None,
+        lead: float,
     ) -> None:
-        self.coding = coding
-        tags = like.tags if like else {}
+        self._file, self._labels = file, labels
         options = {"fflags": "+bitexact"}  # no random identifiers, so that the same sound gives the same file
+        if whole := bool(labels.head()):
+            tags, room = labels.room()
+            options |= room
         if form.muxer == "wav":
             options["rf64"] = "auto"
             if "time_reference" in tags:
                 options["write_bext"], tags = "1", broadcast_tags(tags)
         elif form.muxer in MOV_FAMILY:
-            options["movie_timescale"] = str(coding.rate)  # lengths and offsets exact to the sample
+            options["movie_timescale"] = str(tracks[0][0].rate)  # lengths and offsets exact to the sample
+            options["strict"] = "unofficial"  # or Dolby Vision's and 360° video's boxes are dropped
             if not form.video:
                 options["brand"] = "M4A "
             elif any(key.startswith("com.") for key in tags):
                 options["movflags"] = "use_metadata_tags"
-        self.container = av.open(
-            f"file:{file}", "w", form.muxer, container_options=options, metadata_errors="surrogateescape"
-        )
+        self.container = av.open(f"file:{file}", "w", form.muxer, container_options=options, **ANY_TAGS)
         stack.callback(self._abandon)
         self.container.metadata.update(tags)
-        self.companions = Companions(stack, self.container, form, like)
-        self.stream = self.companions.add_streams(self._add_sound)
-        self.position = round(self.companions.start * coding.rate)
+        likes = [] if whole else [like for _, like in tracks if like]
+        self._companions = Companions(stack, self.container, form, likes, lead)
+        streams = self._companions.add_streams(lambda k: _add_sound(self.container, tracks[k][0]), cover)
+        self._tracks = [
+            _Track(self.container, stream, coding, *self._companions.timing(like))
+            for stream, (coding, like) in zip(streams, tracks, strict=True)
+        ]
         self.container.start_encoding()
 
-    def _add_sound(self) -> av.AudioStream:
-        coding = self.coding
-        stream = self.container.add_stream(ENCODERS.get(coding.codec, coding.codec), coding.rate)
-        assert isinstance(stream, av.AudioStream)
-        stream.layout = coding.layout
-        stream.bit_rate = coding.bit_rate
-        stream.time_base = Fraction(1, coding.rate)
-        if coding.codec in ("flac", "alac"):
-            stream.format = SAMPLE_TYPES[coding.depth][0] + ("p" if coding.codec == "alac" else "")
-        elif coding.codec in ("mp3", "opus"):
-            stream.format = "fltp" if coding.codec == "mp3" else "flt"
-        if coding.codec == "opus" and coding.channels > 2:
-            stream.options["mapping_family"] = "1"  # FFmpeg's default swaps some of five channels
-        return stream
-
-    def write(self, block: Floats) -> None:
-        samples, sample_format = quantise(block, self.coding.depth)
-        frame = av.AudioFrame.from_ndarray(samples.reshape(1, -1), sample_format, self.coding.layout)
-        frame.sample_rate, frame.time_base, frame.pts = self.coding.rate, Fraction(1, self.coding.rate), self.position
-        self.position += len(samples)
-        if self.container.format.name == "aiff" and self.position * self.stream.bit_rate / self.coding.rate > AIFF_BITS:
-            raise av.FFmpegError(0, "AIFF ends at 2 GiB")
-        self.companions.copy_until(self.position / self.coding.rate)
-        self.container.mux(self.stream.encode(frame))
+    def write(self, track: int, block: Floats) -> None:
+        sound = self._tracks[track]
+        self._companions.copy_until((sound.position + block.shape[1]) / sound.coding.rate)
+        sound.write(block)
 
     def finish(self) -> list[str]:
-        self.container.mux(self.stream.encode(None))
-        self.companions.copy_until(np.inf)
+        for track in self._tracks:
+            track.mux(None)
+        self._companions.copy_until(np.inf)
         self.container.close()
-        return self.companions.notes
+        with self._file.open("r+b") as file:
+            self._labels.put_into(file)
+            self._companions.restore_edits(file)
+        return self._companions.notes
 
     def _abandon(self) -> None:
         with contextlib.suppress(av.FFmpegError):  # an earlier error is the one to report
             self.container.close()
+
+
+def _add_sound(container: OutputContainer, coding: Coding) -> av.AudioStream:
+    stream = container.add_stream(ENCODERS.get(coding.codec, coding.codec), coding.rate)
+    assert isinstance(stream, av.AudioStream)
+    stream.layout = coding.layout
+    stream.bit_rate = coding.bit_rate
+    stream.time_base = Fraction(1, coding.rate)
+    if coding.codec in ("flac", "alac"):
+        stream.format = SAMPLE_TYPES[coding.depth][0] + ("p" if coding.codec == "alac" else "")
+    elif coding.codec in ("mp3", "opus"):
+        stream.format = "fltp" if coding.codec == "mp3" else "flt"
+    if coding.codec == "opus" and coding.channels > 2:
+        # FFmpeg's default swaps some of five channels. Family 255 has no layout, and so no subwoofer.
+        stream.options["mapping_family"] = "255" if coding.layout in FULL_RANGE.values() else "1"
+    return stream
+
+
+class _Track:
+    """One sound track that begins `start` seconds into the file, and is stamped with its original's drift."""
+
+    def __init__(
+        self, container: OutputContainer, stream: av.AudioStream, coding: Coding, start: float, drift: Drift | None
+    ) -> None:
+        self.coding, self.position = coding, round(start * coding.rate)
+        self._container, self._stream, self._start, self._drift = container, stream, start, drift
+        self._lead_in = 0
+        if container.format.name == "avi":  # which has no timestamps for sound
+            self._lead_in, self.position, self._drift = self.position, 0, None
+
+    def write(self, block: Floats) -> None:
+        while self._lead_in > 0:
+            self._encode(np.zeros((len(block), min(self._lead_in, BLOCK)), np.float32))
+            self._lead_in -= BLOCK
+        self._encode(block)
+
+    def mux(self, frame: av.AudioFrame | None) -> None:
+        for packet in self._stream.encode(frame):
+            if self._drift and packet.pts is not None:
+                late = self._drift.at(float(packet.pts * packet.time_base) - self._start)
+                packet.pts = packet.dts = packet.pts + round(late / packet.time_base)
+            self._container.mux(packet)
+
+    def _encode(self, block: Floats) -> None:
+        coding = self.coding
+        samples, sample_format = quantise(block, coding.depth)
+        frame = av.AudioFrame.from_ndarray(samples.reshape(1, -1), sample_format, coding.layout)
+        frame.sample_rate, frame.time_base, frame.pts = coding.rate, Fraction(1, coding.rate), self.position
+        self.position += len(samples)
+        if self._container.format.name == "aiff" and self.position * self._stream.bit_rate / coding.rate > AIFF_BITS:
+            raise av.FFmpegError(0, "AIFF ends at 2 GiB")
+        self.mux(frame)
 
 
 class VorbisEncoder:
@@ -153,7 +146,7 @@ class VorbisEncoder:
 
     TAGS = ("title", "copyright", "artist", "comment", "date", "album", "genre")
 
-    def __init__(self, stack: contextlib.ExitStack, file: Path, coding: Coding, like: Recording | None) -> None:
+    def __init__(self, stack: contextlib.ExitStack, file: Path, coding: Coding, tags: dict[str, str]) -> None:
         import soundfile
 
         self.file = stack.enter_context(file.open("wb"))
@@ -164,11 +157,11 @@ class VorbisEncoder:
                 self.pages, "w", coding.rate, coding.channels, "VORBIS", format="OGG", compression_level=0.4
             )
         )
-        for key, value in (like.tags if like else {}).items():
+        for key, value in tags.items():
             if key.lower() in self.TAGS and value:
                 setattr(self.sound, key.lower(), value.encode(errors="replace").decode())
 
-    def write(self, block: Floats) -> None:
+    def write(self, track: int, block: Floats) -> None:
         self.sound.write(block.T)
         self._drain()
 

@@ -27,10 +27,16 @@ class Format:
     def lossless(self) -> bool:
         return self.codecs[0] in LOSSLESS and not self.video
 
+    @property
+    def tracks(self) -> bool:
+        """Whether it holds several sound tracks."""
+        return self.video or self.muxer in ("mp4", "matroska")
+
     def codec_for(self, codec: str, depth: Depth) -> str:
         if self.codecs in (PCM, BIG_ENDIAN_PCM):
             return self.codecs[DEPTHS.index(depth)]
-        return codec if codec in self.codecs else self.codecs[0]
+        plain = PCM[DEPTHS.index(depth)] if codec.startswith("pcm_") else ""  # such as a camcorder's pcm_bluray
+        return next(each for each in (codec, plain, self.codecs[0]) if each in self.codecs)
 
 
 MP4 = Format("mp4", ("aac", "alac", "flac", "opus", *PCM[1:5], *BIG_ENDIAN_PCM[1:5]), True, True)
@@ -53,10 +59,15 @@ FORMATS = {
     ".mov": Format("mov", ("aac", "alac", *PCM, *BIG_ENDIAN_PCM), video=True),
     ".mkv": Format("matroska", MATROSKA, video=True),
     ".webm": Format("webm", ("opus",), video=True),
+    ".avi": Format("avi", PCM[1:3], video=True),
+    ".wmv": Format("asf", PCM[1:3], video=True),
 }
+MOV_FAMILY = ("mp4", "mov", "3gp")
+# Video that is read but not written.
+OTHER_VIDEO = (".asf", ".dv", ".flv", ".m2t", ".m2ts", ".mpeg", ".mpg", ".mts", ".mxf", ".ts", ".vob")
 READABLE = frozenset(FORMATS) | {
-    *(".aac", ".ac3", ".aifc", ".amr", ".au", ".avi", ".bwf", ".eac3", ".m2ts", ".m4b", ".mp2"),
-    *(".mts", ".oga", ".rf64", ".weba", ".wma", ".wmv", ".wv"),
+    *(".aac", ".ac3", ".aifc", ".amr", ".au", ".bwf", ".eac3", ".m4b", ".mp2", ".oga", ".rf64", ".weba", ".wma", ".wv"),
+    *OTHER_VIDEO,
 }
 
 
