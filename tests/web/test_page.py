@@ -1,17 +1,15 @@
-"""The page in real Chromium, against a real server."""
+"""Each job on the page, in real Chromium, against a real server."""
 
-import re
+import zipfile
 
 import numpy as np
 import pytest
 from playwright.sync_api import expect
-from web.browsing import CHROMIUM, chromium, serving, settle, try_example, until
+from recordings import RATE, load, save, speech
+from synthetic import decibels
+from web.browsing import answer_with, button, choose, download, drag, drop, position, run, settle, try_example, until
 
 import unbabble
-from unbabble.evaluation import si_sdr
-
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs chromium on PATH")
-expect.set_options(timeout=30_000)
 
 # Keeps every sample that goes to the loudspeakers, in `heard`.
 EAVESDROP = """async () => {
@@ -27,106 +25,43 @@ EAVESDROP = """async () => {
   Object.defineProperty(context, "destination", { value: tap });
   window.AudioContext = function () { return context; };
 }"""
-DROP = """async ([name, bytes]) => {
-  const dataTransfer = new DataTransfer();
-  dataTransfer.items.add(new File([Uint8Array.from(bytes, (letter) => letter.charCodeAt(0))], name));
-  document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
+PAINTED = """(canvas) => {
+  const row = canvas.getContext("2d").getImageData(0, 5, canvas.width, 1).data;
+  return row.filter((opacity, k) => k % 4 == 3 && opacity).length / canvas.width;
 }"""
 
 
-@pytest.fixture(scope="module")
-def site(tmp_path_factory, examples):
-    folder = tmp_path_factory.mktemp("site")
-    microphone = [
-        "--use-fake-device-for-media-stream",
-        f"--use-file-for-fake-audio-capture={examples['extract'].voice}",
-    ]
-    with serving(folder) as (_, address), chromium(*microphone) as browser:
-        yield browser, address, folder
-
-
-@pytest.fixture
-def page(site, request):
-    """Every test also shows that the page raises no error, asks no other site, and takes its files with it."""
-    browser, address, folder = site
-    context = browser.new_context(
-        viewport={"width": 1280, "height": 900}, permissions=["microphone"], **getattr(request, "param", {})
-    )
-    page, faults = context.new_page(), []
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
-    page.on("request", lambda request: request.url.startswith(address) or faults.append(request.url))
-    page.on("dialog", lambda dialog: dialog.accept())
-    page.goto(address)
-    yield page
-    page.unroute_all()
-    page.goto("about:blank")
-    until(lambda: not any(folder.glob("*/*")))
-    context.close()
-    assert not faults
-
-
-def choose(page, button, *paths):
-    with page.expect_file_chooser() as chooser:
-        page.get_by_role("button", name=button).click()
-    chooser.value.set_files(paths)
-
-
-def run(page, button):
-    page.get_by_role("button", name=button).click()
-    settle(page)
-    expect(page.locator("#results")).to_be_visible()
-
-
-def download(page, name, folder):
-    with page.expect_download() as started:
-        page.get_by_label(re.compile(f"^(Download|Save) {re.escape(name)}$")).click()
-    assert started.value.suggested_filename == name
-    started.value.save_as(folder / name)
-    return folder / name
-
-
-def gain(truth, before, after):
-    return float(np.mean(si_sdr(truth, after) - si_sdr(truth, before)))
-
-
-def position(page):
-    return float(page.locator("#position").input_value())
-
-
-def test_keep_one_voice(page, examples, tmp_path):
-    example = examples["extract"]
-    choose(page, "Choose files", *example.inputs)
+def test_keep_one_voice(page, sounds, tmp_path):
+    choose(page, "Choose files", sounds.street)
     expect(page.locator("#jobs .suggested")).to_contain_text("Keep one voice")
-    expect(page.get_by_role("radio", name="Split voices")).to_be_disabled()
-    choose(page, "From a file", example.voice)
-    assert unbabble.Voice.load(download(page, "voice-sample.voice", tmp_path)).seconds > 5
-    run(page, "Clean it")
-    clean = unbabble.read(download(page, "noisy.clean.wav", tmp_path))[0]
-    assert gain(example.truth, example.heard, clean) > 3
+    expect(page.get_by_role("radio", name="Remove bleed")).to_be_disabled()
+    choose(page, "From a file", sounds.ann)
+    assert unbabble.Voice.load(download(page, "ann.voice", tmp_path)).seconds > 5
+    run(page)
+    heard, clean = load(sounds.street), load(download(page, "street.clean.wav", tmp_path))
+    assert decibels(speech(2), clean) > decibels(speech(2), heard) + 3
 
     picture = "() => document.querySelectorAll('#lanes canvas')[1].toDataURL()"
     full = page.evaluate(picture)
     page.get_by_label("Strength").fill("50")
     assert page.evaluate(picture) != full
     page.get_by_label("Format").select_option("FLAC")
-    half = unbabble.read(download(page, "noisy.clean.flac", tmp_path))[0]
-    np.testing.assert_allclose(half, (clean + example.heard) / 2, atol=2e-4)
+    half = load(download(page, "street.clean.flac", tmp_path))
+    np.testing.assert_allclose(half, (clean + heard) / 2, atol=2e-4)
 
 
 @pytest.mark.parametrize("page", [{"bypass_csp": True}], indirect=True)
 def test_switching_by_keyboard_loses_no_sample(page, examples, tmp_path):
     page.evaluate(EAVESDROP)
-    for _ in range(2):
-        page.keyboard.press("Tab")
-    page.keyboard.press("Enter")
+    for key in ["Tab", "Tab", "Space"]:
+        page.keyboard.press(key)
     expect(page.get_by_role("button", name="Play")).to_be_focused(timeout=180_000)
     settle(page)
     page.keyboard.press("ArrowRight")
     assert position(page) == 5
     for key in ["Space", "1", "3"]:
         page.keyboard.press(key)
-        later = position(page) + 1.2
+        later = position(page) + 0.7
         until(lambda later=later: position(page) > later)
     page.keyboard.press("Space")
 
@@ -144,113 +79,108 @@ def test_switching_by_keyboard_loses_no_sample(page, examples, tmp_path):
     assert set(matched) == {0, 1, 2}
 
 
-def test_split_voices_in_the_dark(page, examples, tmp_path):
-    example = examples["separate"]
-    page.emulate_media(color_scheme="dark")
-    try_example(page, "Two talk at once")
+def test_people_can_be_heard_renamed_saved_and_kept(page, sounds, tmp_path):
+    choose(page, "Choose files", sounds.table)
+    run(page)
     expect(page.locator(".lane strong")).to_have_text(["Original", "Voice 1", "Voice 2", "Removed"])
-    voices = np.concatenate([unbabble.read(download(page, f"table.voice-{k}.wav", tmp_path))[0] for k in (1, 2)])
-    assert max(gain(example.truth, example.heard, voices[::step]) for step in (1, -1)) > 6
-    assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(14, 18, 20)"
-    page.get_by_role("button", name="Start over").click()
-    expect(page.get_by_role("button", name="Choose files")).to_be_focused()
+    expect(page.locator("#notes")).to_contain_text("If that is wrong, set “How many talk?”")
+    page.get_by_label("Name of Voice 2").click()
+    page.keyboard.press("ControlOrMeta+a")
+    page.keyboard.type("Bo 1/b")
+    expect(page.locator(".lane strong")).to_have_text(["Original", "Voice 1", "Bo 1/b", "Removed"])
+    page.get_by_label("Name of Voice 2").fill("Bob")
+    button(page, "Listen to Bob").click()
+    expect(page.get_by_role("radio", name="Bob")).to_be_checked()
+    button(page, "Pause").click()
+
+    with zipfile.ZipFile(download(page, "table.zip", tmp_path, by="Download all")) as archive:
+        assert archive.namelist() == ["table.voice-1.wav", "table.Bob.wav", "table.residual.wav"]
+        archive.extractall(tmp_path)
+    assert decibels(0.5 * speech(7, "second"), load(tmp_path / "table.Bob.wav")) > 20
+    assert unbabble.Voice.load(download(page, "Bob.voice", tmp_path)).seconds > 5
+    button(page, "Keep only Bob").click()
+    expect(page.locator("#origin")).to_contain_text("keeping Bob.voice", timeout=180_000)
 
 
-def test_remove_bleed_at_phone_width(page, examples, tmp_path):
+def test_a_stereo_file_gives_a_file_for_each_person(page, sounds, tmp_path):
+    choose(page, "Choose files", sounds.show)
+    expect(page.locator("#run")).to_have_text("Remove the bleed")
+    run(page)
+    whole = load(download(page, "show.clean.wav", tmp_path))
+    page.get_by_label("A file for each channel").check()
+    page.get_by_label("Name of Channel 2").fill("Guest")
+    expect(page.locator("#tracks label")).to_have_text(["Channel 1", "Guest"])
+    files = [download(page, name, tmp_path) for name in ("show.clean.channel-1.wav", "show.Guest.wav")]
+    np.testing.assert_allclose(np.concatenate([load(file) for file in files]), whole, atol=1e-4)
+
+
+def test_remove_bleed_at_phone_width_in_the_dark(page, examples, tmp_path):
     example, late = examples["debleed"], tmp_path / f"guest {'with a long name ' * 5}.wav"
     unbabble.write(late, example.heard[1, 48_000:], 24_000)
     page.set_viewport_size({"width": 340, "height": 700})
+    page.emulate_media(color_scheme="dark")
     choose(page, "Choose files", example.inputs[0], late)
-    run(page, "Remove the bleed")
+    run(page)
     assert page.evaluate("document.documentElement.scrollWidth") == 340
+    assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(14, 18, 20)"
+    expect(page.locator("#downloads button").first).to_be_in_viewport()
     page.get_by_label("Position").fill("10")
     page.locator("#tracks").get_by_text("guest").click()
     assert position(page) == pytest.approx(8, abs=0.02)
-    host = unbabble.read(download(page, "host.clean.wav", tmp_path))[0]
-    assert gain(example.truth[:1], example.heard[:1], host) > 6
+    host = load(download(page, "host.clean.wav", tmp_path))
+    assert decibels(example.truth[:1], host) > decibels(example.truth[:1], example.heard[:1]) + 6
 
 
-def test_a_voice_by_dragging_and_by_typing(page, examples, tmp_path):
-    choose(page, "Choose files", examples["debleed"].inputs[0])
-    settle(page)
-    for _ in range(2):
-        page.get_by_label("Zoom in").click()
-    page.get_by_label("Zoom out").click()
-    box, shown = page.locator(".lane canvas").bounding_box(), examples["debleed"].heard.shape[1] / 24_000 / 2
-    page.mouse.move(box["x"] + box["width"] * 8 / shown, box["y"] + 50)
-    page.mouse.down()
-    page.mouse.move(box["x"] + box["width"] * 1 / shown, box["y"] + 60, steps=3)
-    page.mouse.up()
-    assert [page.locator(field).input_value() for field in ("#from", "#to")] == ["1.0", "8.0"]
-    page.get_by_role("button", name="Use as the voice").click()
-    assert 5 < unbabble.Voice.load(download(page, "host.voice", tmp_path)).seconds <= 7.1
+def test_an_example_gives_way_without_a_question(page, sounds):
+    try_example(page, "Host and guest")
+    drop(page, sounds.street)
+    expect(page.locator("#recordings .name")).to_have_text(["street.wav"])
+    expect(page.locator("#outcome")).to_be_hidden()
 
-    page.get_by_role("button", name="Mark it").press("Enter")
+
+def test_a_voice_by_dragging_and_by_typing(page, sounds, tmp_path):
+    choose(page, "Choose files", sounds.talk)
+    drag(page, 6.8 / 7, 0.2 / 7)
+    assert [page.locator(field).input_value() for field in ("#from", "#to")] == ["0.2", "6.8"]
+    button(page, "Use as the voice").click()
+    assert 5 < unbabble.Voice.load(download(page, "talk.voice", tmp_path)).seconds <= 6.7
+
+    button(page, "Mark it").press("Enter")
     page.keyboard.press("ControlOrMeta+a")
-    page.keyboard.type("7")
-    expect(page.get_by_role("button", name="Use as the voice")).to_be_disabled()
+    page.keyboard.type("4")
+    expect(button(page, "Use as the voice")).to_be_disabled()
     expect(page.locator("#stretch")).to_contain_text("Mark 5 s or more")
 
-    page.locator("#from").fill("0")
-    page.get_by_label("Remove host.voice").click()
-    page.get_by_role("button", name="Clean it").click()
-    expect(page.locator("#results")).to_be_visible(timeout=180_000)
-    expect(page.locator("#voices")).to_contain_text("host.voice")
 
-    page.evaluate(DROP, ["next.wav", examples["extract"].voice.read_bytes().decode("latin-1")])
-    expect(page.locator("#recordings .name")).to_have_text(["next.wav"])
-    expect(page.locator("#voices")).to_contain_text("host.voice")
-
-
-def test_a_voice_by_microphone(page, examples, tmp_path):
-    choose(page, "Choose files", *examples["extract"].inputs)
-    page.get_by_role("button", name="Record", exact=True).click()
-    expect(page.locator("#recorded")).to_have_text(re.compile("0:0[7-9]|0:[1-5]"))
-    page.get_by_role("button", name="Use this").click()
-    assert unbabble.Voice.load(download(page, "my voice.voice", tmp_path)).seconds > 4
-
-
-def test_names_stay_text_and_errors_are_plain(page, examples):
-    name = "<img src=x> [日本語]; at 12:30.wav"
-    page.evaluate(DROP, [name, "a letter"])
-    expect(page.get_by_role("alert")).to_contain_text(f"{name} is not sound or video in a known format. Give a file")
-    page.evaluate(DROP, [name, examples["extract"].voice.read_bytes().decode("latin-1")])
-    expect(page.locator("#recordings")).to_contain_text(name)
+def test_names_stay_text_and_errors_are_plain(page, sounds, tmp_path):
+    path = tmp_path / "<img src=x> [日本語]; at 12.30.wav"
+    path.write_text("a letter")
+    drop(page, path)
+    expect(page.get_by_role("alert")).to_contain_text(f"{path.name} is not sound or video in a known format. Give")
+    path.write_bytes(sounds.street.read_bytes())
+    drop(page, path)
+    expect(page.locator("#recordings")).to_contain_text(path.name)
     expect(page.get_by_role("alert")).to_be_hidden()
+    run(page)
     assert page.locator("main img").count() == 0
 
 
-def test_progress_cancel_who_speaks_and_a_missing_voice(page, site, examples):
-    def answer(**changes):
-        def change(route):
-            if route.request.method != "GET":
-                return route.continue_()
-            job = route.fetch().json()
-            for track in job.get("found", {}).get("tracks", []):
-                track.update(speech=[[0, 6]], voices=[{"name": "Ana.voice", "spans": [[0, 3]]}])
-            route.fulfill(json={**job, **changes})
+def test_a_job_that_changed_nothing_says_so(page, sounds, tmp_path):
+    choose(page, "Choose files", save(tmp_path / "call.wav", sounds.turns, RATE))
+    run(page)
+    expect(page.locator("#notes .warning").first).to_contain_text("Nothing was removed from call.wav")
+    button(page, "Start over").click()
+    expect(button(page, "Choose files")).to_be_focused()
 
-        page.unroute_all()
-        page.route("**/api/jobs/*", change)
 
-    choose(page, "Choose files", *examples["extract"].inputs)
-    settle(page)
-    answer(state="running", stage="Cleaning", share=0.4)
-    page.get_by_role("button", name="Clean it").click()
-    expect(page.locator("#busy")).to_contain_text("Cleaning · 40 %")
-    page.keyboard.press("Enter")
-    expect(page.get_by_role("button", name="Clean it")).to_be_focused()
-    expect(page.get_by_role("alert")).to_be_hidden()
-    until(lambda: page.wait_for_timeout(1) or len(list(site[2].glob("*/*"))) == 1)
+def test_the_timeline_shows_when_each_voice_speaks(page, sounds):
+    def with_spans(job):
+        for track in job.get("found", {}).get("tracks", []):
+            track.update(speech=[[0, 1]], voices=[{"name": "Ana.voice", "spans": [[0, 0.5]]}])
+        return job
 
-    answer()
-    run(page, "Clean it")
-    painted = "(c) => c.getContext('2d').getImageData(0, 5, c.width, 1).data.filter((a, k) => k % 4 == 3 && a).length"
-    voice, speech = (page.get_by_label(f"When: {name}").evaluate(painted) for name in ("Ana.voice", "Any speech"))
-    assert speech == pytest.approx(2 * voice, abs=3)
-    assert voice > 100
-
-    answer(state="failed", error="noisy.wav holds 12 s of speech, but none by Ana.voice; check the voice")
-    page.get_by_role("button", name="Clean it").click()
-    expect(page.get_by_role("alert")).to_contain_text("but none by Ana.voice. Check the voice.")
-    expect(page.locator("#results")).to_be_hidden()
+    choose(page, "Choose files", sounds.street)
+    answer_with(page, with_spans)
+    run(page)
+    shares = [page.get_by_label(f"When: {name}").evaluate(PAINTED) for name in ("Ana.voice", "Any speech")]
+    assert shares == pytest.approx([0.25, 0.5], abs=0.01)

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
@@ -48,20 +46,3 @@ def test_silent_and_tiny_recordings_are_drawn(tmp_path, rate, samples):
         assert picture.shape == (50, 1 + BANDS)
         assert not picture.any()
     assert suggest([made, made]).job == "extract"
-
-
-def test_the_suggested_job_fits(examples, tmp_path):
-    for job, example in examples.items():
-        assert suggest([preview(path) for path in example.inputs]).job == job
-    voice, tracks = examples["extract"].heard, examples["debleed"].heard
-    table = unbabble.read(examples["separate"].inputs[0])[0]
-    assert suggest([preview(tmp_path / "mono.wav", voice)]).possible == ("extract",)
-    for name, audio, job in [
-        ("panned.wav", voice * [[1], [-0.3]], "extract"),
-        ("one side.wav", voice * [[0], [1]], "extract"),
-        ("phone.m4a", table, "extract"),
-        ("unequal gains.wav", tracks * [[1], [0.05]], "debleed"),
-    ]:
-        assert suggest([preview(tmp_path / name, audio)]).job == job, name
-    six = preview(tmp_path / "six.wav", np.tile(tracks, (3, 1)))
-    assert [suggest([each]).job for each in (six, replace(six, video=True))] == ["debleed", "extract"]

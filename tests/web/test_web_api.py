@@ -1,10 +1,14 @@
+import io
 import threading
 import time
+import zipfile
+from pathlib import Path
 from urllib.parse import unquote
 
 import av
 import numpy as np
 import pytest
+from recordings import save
 from web.browsing import until
 
 import unbabble
@@ -64,6 +68,33 @@ def test_debleed_of_one_multitrack_file_at_a_strength_is_what_the_library_gives(
     assert path.name == "show.clean.flac"
     wanted = unbabble.debleed(sound(tmp_path / "show.flac"), 24_000, strength=0.5)
     np.testing.assert_allclose(sound(path), wanted, atol=1e-4)
+
+
+def test_an_archive_holds_each_export_under_a_name_of_its_own(client, sounds, root):
+    key = client.upload(sounds.show)["id"]
+    parts = [{"channel": 1}, {"name": "../Ann"}, {"name": "ann"}, {"format": "flac"}]
+    job = client.run("archive", name="all", exports=[{"file": key, **part} for part in parts])
+    [file] = job["files"]
+    with zipfile.ZipFile(io.BytesIO(client.get(f"/api/files/{file['id']}").content)) as archive:
+        assert [file["name"], *archive.namelist()] == [
+            "all.zip",
+            "show.channel-2.wav",
+            "Ann.wav",
+            "ann (2).wav",
+            "show.flac",
+        ]
+        np.testing.assert_array_equal(
+            sound(Path(archive.extract("show.channel-2.wav", root.parent))), sound(sounds.show)[1:]
+        )
+    assert len(list((root / job["id"]).iterdir())) == 1
+    assert "no channel 2" in client.run("export", file=key, channel=2)["error"]
+
+
+def test_a_name_that_looks_like_an_id_is_kept(client, sounds, tmp_path):
+    name = f"{'0f' * 16}.wav"
+    job = client.run("debleed", files=[client.upload(save(tmp_path / name, sounds.turns))["id"]])
+    assert job["files"][0]["unchanged"]
+    assert f"Nothing was removed from {name}: the result is the same as the recording." in job["notes"]
 
 
 def test_a_video_comes_back_with_its_picture(client, examples, tmp_path):

@@ -53,8 +53,18 @@ def test_it_listens_on_loopback_and_says_when_the_port_is_taken():
     with server._listen(0) as taken:
         host, port = taken.getsockname()
         assert host == "127.0.0.1"
-        with pytest.raises(UnbabbleError, match=f"port {port}: .*--port"):
+        with pytest.raises(UnbabbleError, match=f"port {port}: another program uses it.*--port"):
             serve(port, False)
+
+
+@pytest.mark.parametrize(("number", "words"), [(10048, "another program uses it"), (10013, "the system keeps it")])
+def test_a_port_that_windows_refuses_reads_clearly(monkeypatch, number, words):
+    def refuse(address):
+        raise OSError(number, "Unknown error")
+
+    monkeypatch.setattr(socket, "create_server", refuse)
+    with pytest.raises(UnbabbleError, match=f"port 8765: {words}"):
+        serve(8765, False)
 
 
 @pytest.mark.skipif(not (shutil.which("curl") and shutil.which("jq")), reason="needs curl and jq")

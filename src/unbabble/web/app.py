@@ -19,7 +19,8 @@ from unbabble.errors import UnbabbleError
 from unbabble.web.desk import Desk
 from unbabble.web.files import shown_name
 from unbabble.web.guard import HOSTS, SameOrigin
-from unbabble.web.orders import MAX_FILES, Order, open_upload
+from unbabble.web.keeping import keep_upload
+from unbabble.web.orders import MAX_FILES, Order
 from unbabble.web.suggesting import suggest
 
 STATIC = Path(__file__).with_name("static")
@@ -51,8 +52,8 @@ def create_app(desk: Desk, max_upload: int = MAX_UPLOAD) -> FastAPI:
         return Response(status_code=400)
 
     @app.get("/api/limits")
-    def limits() -> dict[str, int]:
-        return {"upload_bytes": max_upload, "files": MAX_FILES}
+    def limits() -> dict[str, Any]:
+        return {"upload_bytes": max_upload, "files": MAX_FILES, "server": desk.id}
 
     @app.post("/api/files", status_code=202, max_body_size=max_upload)
     async def upload(request: Request, name: str = "") -> dict[str, Any]:
@@ -66,7 +67,7 @@ def create_app(desk: Desk, max_upload: int = MAX_UPLOAD) -> FastAPI:
         except BaseException:
             desk.delete(job)
             raise
-        desk.start(job, lambda job: open_upload(job, path))
+        desk.start(job, lambda job: keep_upload(job, path))
         return job.to_json()
 
     @app.get("/api/files/{key}")
@@ -99,7 +100,8 @@ def create_app(desk: Desk, max_upload: int = MAX_UPLOAD) -> FastAPI:
 
     @app.get("/api/suggestion")
     def suggestion(files: Annotated[list[str], Query(min_length=1, max_length=MAX_FILES)]) -> dict[str, Any]:
-        return asdict(suggest([desk.file(key).sound for key in files]))
+        suggested = suggest([desk.file(key).sound for key in files])
+        return {**asdict(suggested), "apart": [files[k] for k in suggested.apart]}
 
     @app.post("/api/jobs", status_code=202)
     def start(order: Order) -> dict[str, Any]:

@@ -5,7 +5,7 @@ import shutil
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,8 +13,9 @@ from starlette.exceptions import HTTPException
 
 from unbabble.dsp.atomic import writing
 from unbabble.errors import UnbabbleError
-from unbabble.jobs import Cancelled
+from unbabble.jobs import Cancelled, Finding
 from unbabble.web.files import File, new_id, renamed
+from unbabble.web.wording import worded, worded_error
 
 MAX_UNFINISHED = 8
 
@@ -32,7 +33,7 @@ class Job:
     share: float = 0.0
     error: str | None = None
     files: list[File] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
     found: dict[str, Any] = field(default_factory=dict)
     deleted: bool = False
 
@@ -52,8 +53,9 @@ class Job:
     def to_json(self) -> dict[str, Any]:
         facts: dict[str, Any] = {"id": self.id, "job": self.kind, "state": self.state}
         if facts["state"] == "done":
-            findings = self.in_client_words({"notes": self.notes, "found": self.found})
-            return {**facts, "files": [file.to_json() for file in self.files], **findings}
+            findings = [asdict(finding) for finding in worded(self.findings)]
+            told = {"notes": [each["text"] for each in findings], "findings": findings, "found": self.found}
+            return {**facts, "files": [file.to_json() for file in self.files], **self.in_client_words(told)}
         if facts["state"] == "failed":
             return {**facts, "error": self.error}
         return {**facts, "stage": self.stage, "share": self.share}
@@ -61,6 +63,7 @@ class Job:
 
 class Desk:
     def __init__(self, root: Path) -> None:
+        self.id = new_id()  # tells a client that ids from before a restart are void
         self._root = root
         self._jobs: dict[str, Job] = {}
         self._lock = threading.Lock()
@@ -71,8 +74,8 @@ class Desk:
         with self._lock:
             if sum(job.state in ("waiting", "running") for job in self._jobs.values()) >= MAX_UNFINISHED:
                 raise HTTPException(429, f"{MAX_UNFINISHED} jobs are unfinished already; wait for one, or cancel one")
-            key = new_id()
-            job = Job(key, kind, self._root / key, {file.id: file.name for file in inputs})
+            key, originals = new_id(), [file.original for file in inputs if file.original]
+            job = Job(key, kind, self._root / key, {file.id: file.name for file in [*inputs, *originals]})
             with writing(self._root):
                 job.folder.mkdir()
             self._jobs[key] = job
@@ -117,7 +120,7 @@ class Desk:
         except Cancelled:
             pass
         except UnbabbleError as error:
-            job.error = job.in_client_words(str(error))
+            job.error = job.in_client_words(worded_error(str(error)))
         except Exception:
             log.exception("%s failed", job.kind)
             job.error = "something went wrong inside unbabble; the terminal that runs it has the details"

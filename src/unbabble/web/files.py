@@ -29,6 +29,7 @@ class File:
     seconds: float
     preview: Preview | None = None
     original: "File | None" = None  # what a result or a residual was cleaned from
+    unchanged: bool = False  # a result that is the same as its original
 
     @property
     def stem(self) -> str:
@@ -51,7 +52,7 @@ class File:
         if self.preview:
             facts |= {"rate": self.preview.rate, "channels": self.preview.channels, "video": self.preview.video}
             facts["format"] = self.format
-        return facts
+        return facts | {"unchanged": True} if self.unchanged else facts
 
 
 def shown_name(name: str) -> str:
@@ -64,9 +65,9 @@ def renamed(value: Any, root: Path, known: Mapping[str, str]) -> Any:
     """Text, or JSON holding text, with each path under `root` replaced by the name that the client knows."""
     if isinstance(value, dict):
         return {renamed(key, root, known): renamed(each, root, known) for key, each in value.items()}
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         return [renamed(each, root, known) for each in value]
     if not isinstance(value, str):
         return value
-    path = rf"(?:{re.escape(str(root))}[/\\][0-9a-f]{{32}}[/\\])?([0-9a-f]{{32}})(?:\.\w[\w-]*)*"
-    return re.sub(path, lambda found: known.get(found[1], "a temporary file"), value)
+    path = rf"({re.escape(str(root))}[/\\][0-9a-f]{{32}}[/\\])?([0-9a-f]{{32}})(?:\.\w[\w-]*)*"
+    return re.sub(path, lambda found: known.get(found[2], "a temporary file" if found[1] else found[0]), value)

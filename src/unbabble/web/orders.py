@@ -1,25 +1,28 @@
 """What a client may ask for, and the calls into `jobs` that do it."""
 
+import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from unbabble import jobs
+from unbabble.dsp.atomic import writing
 from unbabble.errors import UnbabbleError
-from unbabble.jobs.sources import open_input
 from unbabble.media import FORMATS
 from unbabble.web.desk import Job
-from unbabble.web.export import export_file
-from unbabble.web.files import File, Role
-from unbabble.web.previews import make_preview
+from unbabble.web.export import export_sound, move_into
+from unbabble.web.files import File, shown_name
+from unbabble.web.keeping import keep_cleaned, keep_sound, keep_voice
 
 MAX_FILES = 32
+MAX_EXPORTS = 128
 # Results are kept whole and lossless, so that any strength and format can be made from them.
 OPTIONS = jobs.Options(residual=True, format="wav")
 
 Ids = Annotated[list[str], Field(min_length=1, max_length=MAX_FILES)]
+Name = Annotated[str, AfterValidator(shown_name)]
 
 
 class _Order(BaseModel):
@@ -36,9 +39,9 @@ class Example(_Order):
     def run(self, job: Job, files: Sequence[File]) -> None:
         example = jobs.make_example(self.of, job.folder)
         for path in example.inputs:
-            _keep_sound(job, path, path.name, "recording")
+            keep_sound(job, path, path.name, "recording")
         if example.voice:
-            _keep_voice(job, [example.voice], "example.voice")
+            keep_voice(job, [example.voice], "example.voice")
 
 
 class _OnFiles(_Order):
@@ -52,9 +55,10 @@ class Enroll(_OnFiles):
     job: Literal["enroll"]
     start: float | None = None
     end: float | None = None
+    name: Name | None = None
 
     def run(self, job: Job, files: Sequence[File]) -> None:
-        _keep_voice(job, _paths(files), f"{files[0].stem}.voice", self.start, self.end)
+        keep_voice(job, _paths(files), f"{self.name or files[0].stem}.voice", self.start, self.end)
 
 
 class Extract(_OnFiles):
@@ -72,9 +76,8 @@ class Extract(_OnFiles):
             report = jobs.extract_file(
                 path, job.folder, voices=voices, method=self.method, options=OPTIONS, progress=job.progress
             )
-            job.notes += report.notes
             job.found["tracks"].append(report.found)
-            _keep_cleaned(job, report, [file])
+            keep_cleaned(job, report, [file])
 
 
 class Separate(_OnFiles):
@@ -91,10 +94,14 @@ class Separate(_OnFiles):
             options=OPTIONS,
             progress=job.progress,
         )
-        job.notes, job.found = report.notes, report.found
+        job.findings, job.found = list(report.findings), report.found
+        if len(report.paths()) == 1:
+            job.findings.append(
+                jobs.Finding("one_voice", "There is only one voice, so nothing was split.", warning=True)
+            )
         for k, path in enumerate(report.paths()):
-            _keep_sound(job, path, f"{files[0].stem}.voice-{k + 1}.wav", "result")
-        _keep_sound(job, report.paths("residual")[0], f"{files[0].stem}.residual.wav", "residual")
+            keep_sound(job, path, f"{files[0].stem}.voice-{k + 1}.wav", "result")
+        keep_sound(job, report.paths("residual")[0], f"{files[0].stem}.residual.wav", "residual")
 
 
 class Debleed(_OnFiles):
@@ -102,71 +109,59 @@ class Debleed(_OnFiles):
 
     def run(self, job: Job, files: Sequence[File]) -> None:
         report = jobs.debleed_files(_paths(files), job.folder, options=OPTIONS, progress=job.progress)
-        job.notes, job.found = report.notes, report.found
-        _keep_cleaned(job, report, files)
+        job.found = report.found
+        keep_cleaned(job, report, files)
 
 
-class Export(_Order):
-    job: Literal["export"]
+class Part(_Order):
+    """One file to download."""
+
     file: str
     strength: Annotated[float, Field(ge=0, le=1)] = 1.0
     format: str | None = None
+    channel: int | None = None
+    name: Name | None = None
+
+    def make(self, job: Job, file: File) -> File:
+        suffix = f".{self.format or (file.format if self.channel is None else 'wav')}"
+        if suffix not in FORMATS:
+            raise UnbabbleError(f"there is no format {self.format!r}; choose from {' '.join(s[1:] for s in FORMATS)}")
+        stem = file.stem if self.channel is None else f"{file.stem}.channel-{self.channel + 1}"
+        name = (self.name or stem) + suffix
+        path = job.new_path(name, suffix)
+        job.findings += export_sound(file, path, self.strength, self.channel, job.progress)
+        return File(path.stem, name, "export", path, file.seconds)
+
+
+class Export(Part):
+    job: Literal["export"]
 
     def ids(self) -> list[str]:
         return [self.file]
 
     def run(self, job: Job, files: Sequence[File]) -> None:
-        file, original = files[0], files[0].original
-        parts, suffix = [(_paths(files)[0], self.strength)], f".{self.format or file.format}"
-        if original is None and self.strength != 1:
-            raise UnbabbleError(f"{file.name} has no strength to set; only results of extract and debleed have one")
-        if original and file.role == "result":
-            job.names[original.id] = original.name
-            parts.insert(0, (original.path, 1 - self.strength))
-        if suffix not in FORMATS:
-            raise UnbabbleError(f"there is no format {self.format!r}; choose from {' '.join(s[1:] for s in FORMATS)}")
-        name = file.stem + suffix
-        path = job.new_path(name, suffix)
-        job.notes = export_file(parts, path, progress=job.progress).notes
-        job.files.append(File(path.stem, name, "export", path, file.seconds))
+        job.files.append(self.make(job, files[0]))
 
 
-Order = Annotated[Example | Enroll | Extract | Separate | Debleed | Export, Field(discriminator="job")]
+class Archive(_Order):
+    job: Literal["archive"]
+    exports: Annotated[list[Part], Field(min_length=1, max_length=MAX_EXPORTS)]
+    name: Name = "unbabble"
+
+    def ids(self) -> list[str]:
+        return [part.file for part in self.exports]
+
+    def run(self, job: Job, files: Sequence[File]) -> None:
+        path = job.new_path(name := f"{self.name}.zip", ".zip")
+        with writing(path), zipfile.ZipFile(path, "w") as archive:
+            for part, file in zip(self.exports, files, strict=True):
+                move_into(archive, part.make(job, file), job.progress)
+        job.files.append(File(path.stem, name, "export", path, max(file.seconds for file in files)))
 
 
-def open_upload(job: Job, path: Path) -> None:
-    """Check an upload. Its contents say what it is, never its name."""
-    name = job.names[path.stem]
-    with path.open("rb") as file:
-        is_archive = file.read(4) == b"PK\x03\x04"
-    if is_archive:
-        path = path.rename(path.with_suffix(".voice"))
-        job.files.append(File(path.stem, name, "voice", path, jobs.load_voice(path).seconds))
-    else:
-        job.notes = _keep_sound(job, path, name, "recording")
+Order = Annotated[Example | Enroll | Extract | Separate | Debleed | Export | Archive, Field(discriminator="job")]
 
 
 def _paths(files: Sequence[File]) -> list[Path]:
     """Where recordings are. Asking for `sound` refuses any other file."""
     return [file.path for file in files if file.sound]
-
-
-def _keep_sound(job: Job, made: Path, name: str, role: Role, original: File | None = None) -> list[str]:
-    """Add a sound file to the job's own, and return what was found wrong with it."""
-    path = made.rename(job.new_path(name))
-    recording = open_input(path, job.progress)
-    preview = make_preview(recording, job.new_path(f"a playable copy of {name}"), job.progress)
-    job.files.append(File(path.stem, name, role, path, preview.seconds, preview, original))
-    return recording.notes
-
-
-def _keep_cleaned(job: Job, report: jobs.Report, originals: Sequence[File]) -> None:
-    for original, result, residual in zip(originals, report.paths(), report.paths("residual"), strict=True):
-        _keep_sound(job, result, f"{original.stem}.clean.wav", "result", original)
-        _keep_sound(job, residual, f"{original.stem}.residual.wav", "residual", original)
-
-
-def _keep_voice(job: Job, paths: list[Path], name: str, start: float | None = None, end: float | None = None) -> None:
-    path = job.new_path(name, ".voice")
-    report = jobs.enroll_files(paths, path, start=start, end=end, progress=job.progress)
-    job.files.append(File(path.stem, name, "voice", path, report.found["seconds"]))

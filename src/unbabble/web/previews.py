@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from unbabble.dsp.arrays import Floats
 from unbabble.dsp.atomic import writing
-from unbabble.dsp.source import BLOCK
+from unbabble.dsp.source import BLOCK, ArraySource
 from unbabble.dsp.stft import fast_size
 from unbabble.errors import UnbabbleError
 from unbabble.jobs.report import Progress
@@ -50,6 +50,20 @@ class Preview:
             block = self._read(file, start, count)[self._chosen(channel)]
         return block if len(block) <= 2 else block.mean(axis=0, keepdims=True)
 
+    def excerpt(self, start: float, seconds: float) -> ArraySource:
+        """Every channel of a stretch."""
+        with soundfile.SoundFile(self.path) as file:
+            return ArraySource(self._read(file, round(start * self.rate), round(seconds * self.rate)), self.rate)
+
+    def levels(self, step: float) -> NDArray[np.float64]:
+        """(channels, steps): the peak in every `step` seconds."""
+        edges = np.arange(0, self.seconds + step, step) * self.rate / CELL
+        return np.array([_pooled(peaks, edges) for peaks in self.peaks], float)
+
+    def check_channel(self, channel: int | None) -> None:
+        if channel is not None and not 0 <= channel < self.channels:
+            raise UnbabbleError(f"there is no channel {channel}; give one from 0 to {self.channels - 1}")
+
     def picture(self, start: float, end: float, columns: int, channel: int | None = None) -> Floats:
         """(columns, 1 + BANDS) for a stretch in seconds: the peak, then the magnitudes from bass to treble."""
         chosen, size = self._chosen(channel), fast_size(WINDOW * self.rate)
@@ -76,11 +90,8 @@ class Preview:
         return np.column_stack([peaks, np.sqrt(bands)]).astype(np.float32)
 
     def _chosen(self, channel: int | None) -> slice:
-        if channel is None:
-            return slice(None)
-        if not 0 <= channel < self.channels:
-            raise UnbabbleError(f"there is no channel {channel}; give one from 0 to {self.channels - 1}")
-        return slice(channel, channel + 1)
+        self.check_channel(channel)
+        return slice(None) if channel is None else slice(channel, channel + 1)
 
     def _frames(self, file: soundfile.SoundFile, firsts: NDArray[np.int_], size: int) -> Floats:
         """(*firsts.shape, channels, size), in one read where the frames lie close together."""

@@ -1,7 +1,7 @@
 """The life of the server: its socket, its folder and its signals."""
 
 import contextlib
-import os
+import errno
 import shutil
 import signal
 import socket
@@ -19,6 +19,11 @@ from unbabble.web.desk import Desk
 
 LOOPBACK = "127.0.0.1"
 STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+# Windows has its own numbers for sockets, WSAEADDRINUSE and WSAEACCES, which `os.strerror` does not know.
+REFUSALS = {
+    **dict.fromkeys([errno.EADDRINUSE, 10048], "another program uses it, perhaps another unbabble"),
+    **dict.fromkeys([errno.EACCES, 10013], "the system keeps it for other programs"),
+}
 
 
 def serve(port: int, open_browser: bool) -> None:
@@ -43,7 +48,7 @@ def _listen(port: int) -> socket.socket:
     try:
         listener = socket.create_server((LOOPBACK, port))
     except OSError as error:
-        cause = os.strerror(error.errno or 0).lower()
+        cause = REFUSALS.get(error.errno or 0, error.strerror)
         raise UnbabbleError(f"cannot listen on port {port}: {cause}; choose another with --port") from error
     # asyncio leaves Nagle's algorithm on for a socket that it did not make, which holds each answer for 40 ms.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

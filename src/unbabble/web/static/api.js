@@ -1,8 +1,9 @@
 // The server's API, as docs/web.md describes it.
 import { sleep } from "./dom.js";
 
-const GONE = "unbabble does not answer; start it again with “unbabble serve”, and reload this page";
+const GONE = "unbabble does not answer; start it again with “unbabble serve”";
 const held = new Map(); // the ids of each job's files, by the job's id
+let server = null; // which run of the server holds them
 
 async function call(path, options) {
   const response = await fetch(`/api/${path}`, options).catch((error) => {
@@ -21,9 +22,16 @@ async function floats({ file, channel }, what, query) {
 
 export const samples = (sound, start, count) => floats(sound, "samples", { start, count });
 export const picture = (sound, view, columns) => floats(sound, "picture", { ...view, columns });
-export const suggest = (files) => json(`suggestion?${new URLSearchParams(files.map((file) => ["files", file.id]))}`);
+export const suggest = (files, { signal }) => json(`suggestion?${new URLSearchParams(files.map((file) => ["files", file.id]))}`, { signal });
 export const address = (file) => `/api/files/${file.id}`;
 export const limits = () => json("limits");
+
+/** Whether another server answers than when this was last asked. */
+export async function wasRestarted() {
+  const before = server;
+  ({ server } = await limits());
+  return before !== null && before !== server;
+}
 
 /** Do a job, and return it when it is done. `task` has a `signal` that cancels it and a `progress` to tell. */
 export async function run(order, task) {
@@ -31,7 +39,7 @@ export async function run(order, task) {
   return follow(await json("jobs", options), task);
 }
 
-export async function upload(file, task) {
+export async function upload(file, name, task) {
   const most = (await limits()).upload_bytes;
   if (file.size > most) throw new Error(`${file.name} is over ${most / 1e9} GB; use the unbabble command for it`);
   await file.slice(0, 1).arrayBuffer().catch(() => {
@@ -40,7 +48,7 @@ export async function upload(file, task) {
   task.signal.throwIfAborted();
   const request = new XMLHttpRequest(); // fetch tells nothing of an upload's progress
   const job = await new Promise((resolve, reject) => {
-    request.open("POST", `/api/files?${new URLSearchParams({ name: file.name })}`);
+    request.open("POST", `/api/files?${new URLSearchParams({ name })}`);
     request.responseType = "json";
     request.upload.onprogress = ({ loaded, total }) => task.progress(`Copying ${file.name}`, loaded / total);
     request.onload = () => (request.status < 300 ? resolve(request.response) : reject(new Error(request.response?.detail)));

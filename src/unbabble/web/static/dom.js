@@ -1,3 +1,5 @@
+import { splitName } from "./names.js";
+
 export const $ = (id) => document.getElementById(id);
 
 /** A new element. Strings among its children stay text, whatever they hold. */
@@ -14,7 +16,22 @@ export function icon(name) {
   return svg;
 }
 
-export const fileName = (name) => element("bdi", { className: "name", title: name }, name);
+export const iconButton = (name, label, onclick) => element("button", { className: "quiet", ariaLabel: label, title: label, onclick }, icon(name));
+
+/** A name that can be told from `others`, however little of it fits. */
+export function fileName(name, others = []) {
+  return element("bdi", { className: "name", title: name }, ...splitName(name, others).map((piece) => piece && element("span", {}, piece)));
+}
+
+const filledFor = new WeakMap();
+
+/** Give a node the children that `make()` returns, unless it has them already for the same `facts`. */
+export function fill(node, facts, make) {
+  const signature = JSON.stringify(facts);
+  if (filledFor.get(node) !== signature) node.replaceChildren(...make().filter(Boolean));
+  filledFor.set(node, signature);
+}
+
 export const clamp = (value, low, high) => Math.max(low, Math.min(value, high));
 export const sleep = (milliseconds) => new Promise((wake) => setTimeout(wake, milliseconds));
 

@@ -1,6 +1,6 @@
 // Recording a voice in the browser.
 import { $, clock } from "./dom.js";
-import { LEAST_VOICE } from "./viewer.js";
+import { LEAST_VOICE } from "./state.js";
 
 const LONGEST = 60; // seconds, which is all that a voice holds
 const REFUSALS = {
@@ -8,13 +8,28 @@ const REFUSALS = {
   NotFoundError: "there is no microphone; plug one in, or give the voice as a file",
 };
 
-/** Resolves to the recording as a file, or to null if the user cancels. */
+let recording = false;
+
+/** Resolves to the recording as a file, or to null if the user cancels or is recording already. */
 export async function record() {
+  if (recording) return null;
+  recording = true;
+  try {
+    return await capture(await openMicrophone());
+  } finally {
+    recording = false;
+  }
+}
+
+function openMicrophone() {
   // The browser's own cleaning would change the voice that is to be learnt.
   const audio = { echoCancellation: false, noiseSuppression: false, autoGainControl: false };
-  const stream = await navigator.mediaDevices.getUserMedia({ audio }).catch((error) => {
+  return navigator.mediaDevices.getUserMedia({ audio }).catch((error) => {
     throw new Error(REFUSALS[error.name] ?? "the microphone cannot be opened; close other programs that use it");
   });
+}
+
+async function capture(stream) {
   const context = new AudioContext();
   const analyser = new AnalyserNode(context);
   context.createMediaStreamSource(stream).connect(analyser);

@@ -2,21 +2,31 @@
 import { $ } from "./dom.js";
 
 let current = null;
+let refused = false; // the problem on show is only that work was going on
 
 export const isBusy = () => current !== null;
 
-export function announce(text) {
+function announce(text) {
   $("announce").textContent = text;
 }
 
+export function clearMessages() {
+  $("problem").hidden = $("notice").hidden = true;
+}
+
+export function showNotice(title, text) {
+  $("notice-title").textContent = title;
+  $("notice-text").textContent = text;
+  $("notice").hidden = false;
+}
+
 export function showProblem(title, ...errors) {
-  if (errors.some((error) => error.name === "AbortError")) return;
   // A message is "cause; remedy". It may begin with a file's name, which must keep its case.
   const sentences = (text) =>
     `${text.replace(/^(there|that|the|something|cannot) |; \w(?!.*; )/g, (start) => start.replace(/\w/, (a) => a.toUpperCase()).replace(";", "."))}.`;
   $("problem-title").textContent = title;
   $("problem-text").textContent = errors.map((error) => sentences(error.message)).join("\n");
-  $("problem").hidden = false;
+  $("problem").hidden = refused = false;
 }
 
 function progress(stage, share) {
@@ -30,6 +40,7 @@ function progress(stage, share) {
 export async function attempt(title, failure, work) {
   if (current) {
     showProblem("One thing at a time", new Error("unbabble is still working; wait for it, or cancel it"));
+    refused = true;
     return false;
   }
   current = new AbortController();
@@ -37,7 +48,7 @@ export async function attempt(title, failure, work) {
   $("busy-title").textContent = title;
   progress("Starting", 0);
   announce(title);
-  $("problem").hidden = true;
+  clearMessages();
   setBusy(true);
   $("cancel").focus();
   try {
@@ -46,11 +57,13 @@ export async function attempt(title, failure, work) {
     return true;
   } catch (error) {
     announce(current.signal.aborted ? "Cancelled" : "");
-    showProblem(failure, error);
+    if (current.signal.aborted) showNotice("Cancelled", `${failure}.`);
+    else showProblem(failure, error);
     return false;
   } finally {
     const waited = document.activeElement === $("cancel");
     current = null;
+    if (refused) $("problem").hidden = true;
     setBusy(false);
     if (waited) focused.focus({ preventScroll: true });
   }
@@ -59,9 +72,9 @@ export async function attempt(title, failure, work) {
 function setBusy(busy) {
   $("busy").hidden = !busy;
   if (!busy) document.title = "unbabble";
-  for (const id of ["welcome", "setup", "results", "stretch", "restart"]) $(id).inert = busy;
+  for (const id of ["welcome", "setup", "outcome", "stretch", "restart"]) $(id).inert = busy;
 }
 
 $("cancel").onclick = () => current?.abort();
-$("dismiss").onclick = () => ($("problem").hidden = true);
-addEventListener("keydown", ({ key }) => key === "Escape" && $("dismiss").click());
+for (const button of document.querySelectorAll(".dismiss")) button.onclick = clearMessages;
+addEventListener("keydown", ({ key }) => key === "Escape" && clearMessages());

@@ -1,12 +1,12 @@
 // The lanes of one track: which stretch is in view, its pictures, and dragging over them.
 import { picture } from "./api.js";
-import { $, clamp, element, fileName } from "./dom.js";
+import { $, clamp, element } from "./dom.js";
 import { drawLane, drawRuler, drawSpans, mixPictures, scaleOf } from "./drawing.js";
 import { showProblem } from "./tasks.js";
 
 const NARROWEST = 0.5; // seconds in view
 const MOST_COLUMNS = 1600;
-const LEAST_DRAG = 6; // pixels
+const LEAST_DRAG = 16; // pixels; less is a click that slipped
 
 export class Timeline {
   view = { start: 0, end: 1 };
@@ -17,10 +17,10 @@ export class Timeline {
   #loading = false;
   #stale = false;
 
-  /** `on` has `pick(lane)`, `seek(seconds)`, `drag(from, to)` and `move()`, which is called when the view changes. */
+  /** `on` has `pick(lane)`, `seek(seconds)`, `drag(from, to)`, `drop(from)` and `move()`, which is called when the view changes. */
   constructor(on) {
     this.on = on;
-    new ResizeObserver(() => this.#track && this.look(this.view.start, this.span)).observe($("ruler"));
+    new ResizeObserver(() => this.#track && this.look(this.view.start, this.span)).observe($("lanes"));
     matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.#draw());
     $("timeline").addEventListener("wheel", (event) => this.#wheel(event), { passive: false });
   }
@@ -41,15 +41,30 @@ export class Timeline {
   show(track, chosen, start, span) {
     [this.#track, this.#drawn, this.#scale] = [track, null, null];
     $("lanes").replaceChildren(...(track?.lanes ?? []).map((lane, k) => this.#lane(lane, k, k === chosen)));
-    $("spans").replaceChildren(
-      ...(track?.spans ?? []).map(({ label, tone }) =>
-        element("div", { className: `spans ${tone}` }, fileName(label), element("canvas", { role: "img", ariaLabel: `When: ${label}` })),
-      ),
-    );
+    $("spans").replaceChildren(...(track?.spans ?? []).map((row) => this.#spans(row)));
+    $("timeline").style.setProperty("--lanes", track?.lanes.length ?? 1);
+    $("timeline").style.setProperty("--rows", track?.spans?.length ?? 0);
+    if (track) this.relabel(track);
     if (track) this.look(start, span);
   }
 
+  /** Take the words from the same track with other names. */
+  relabel({ lanes, spans = [] }) {
+    lanes.forEach(({ label }, k) => {
+      const lane = $("lanes").children[k];
+      lane.querySelector("strong").textContent = lane.querySelector("input").ariaLabel = lane.querySelector("label").title = label;
+      lane.querySelector("canvas").ariaLabel = `Waveform and spectrogram: ${label}`;
+    });
+    spans.forEach(({ label, note }, k) => {
+      const [name, canvas] = $("spans").children[k].children;
+      name.replaceChildren(element("span", {}, label), note ? element("b", {}, note) : "");
+      name.title = note ? `${label}: ${note}` : label;
+      canvas.ariaLabel = `When: ${label}`;
+    });
+  }
+
   setStrength(strength) {
+    if (strength === this.#strength) return;
     this.#strength = strength;
     this.#draw();
   }
@@ -70,25 +85,31 @@ export class Timeline {
     this.look(this.view.start + share * (this.span - span), span);
   }
 
-  #lane({ label, hint, tone }, k, checked) {
-    const radio = element("input", { type: "radio", name: "lane", checked, ariaLabel: label, onchange: () => this.on.pick(k) });
-    const canvas = element("canvas", { role: "img", ariaLabel: `Waveform and spectrogram: ${label}` });
+  #spans({ tone }) {
+    const canvas = element("canvas", { role: "img", onclick: (click) => this.on.seek(this.#momentAt(click)) });
+    return element("div", { className: `spans ${tone}` }, element("bdi", {}), canvas);
+  }
+
+  #lane({ hint, tone }, k, checked) {
+    const radio = element("input", { type: "radio", name: "lane", checked, onchange: () => this.on.pick(k) });
+    const canvas = element("canvas", { role: "img" });
     canvas.onpointerdown = (down) => {
       if (down.button) return;
       let dragged = false;
+      document.activeElement.blur(); // so that the stretch's fields follow the drag
       canvas.setPointerCapture(down.pointerId);
       canvas.onpointermove = (move) => {
         dragged ||= Math.abs(move.clientX - down.clientX) > LEAST_DRAG;
         if (dragged) this.on.drag(this.#momentAt(down), this.#momentAt(move));
       };
       canvas.onpointerup = () => {
-        if (dragged) return;
+        if (dragged) return this.on.drop(this.#momentAt(down));
         radio.click();
         this.on.seek(this.#momentAt(down));
       };
       canvas.onlostpointercapture = () => (canvas.onpointermove = canvas.onpointerup = null);
     };
-    const text = [element("strong", {}, label), element("small", {}, hint), k < 9 && element("kbd", {}, `${k + 1}`)];
+    const text = [element("strong", {}), element("small", {}, hint), k < 9 && element("kbd", {}, `${k + 1}`)];
     return element("div", { className: `lane ${tone}` }, element("label", {}, radio, ...text), canvas);
   }
 

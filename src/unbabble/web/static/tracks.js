@@ -1,60 +1,71 @@
 // What the viewer shows of recordings and results. A track has sounds, and each of its lanes is a mix of them:
-// `gains(strength)` gives one gain per sound. The first lane is always the original.
+// `gains(strength)` gives one gain per sound. The first lane is the original, and `first` is the one to begin with.
+// `spans` are rows of marked times, and `recording` is the file in which a stretch can be marked.
+import { parts, withRole } from "./parts.js";
 
 const only = (count, k) => () => Array.from({ length: count }, (_, n) => Number(n === k));
-const lane = (label, hint, tone, gains) => ({ label, hint, tone, gains });
-const withRole = (job, role) => job.files.filter((file) => file.role === role);
+const lane = (label, hint, tone, gains, more) => ({ label, hint, tone, gains, ...more });
+const toneOf = (k) => `kept-${k % 6}`;
 
 export function recordingTracks(recordings) {
   return recordings.map((file) => ({
     name: file.name,
+    recording: file,
     sounds: [{ file }],
     lanes: [lane("Original", "As recorded", "original", only(1, 0))],
   }));
 }
 
-export function resultTracks(job, recordings) {
-  return job.job === "separate" ? [separated(job, recordings)] : cleaned(job, recordings);
+export function resultTracks(result) {
+  return result.job === "separate" ? [separated(result)] : cleaned(result);
 }
 
-function cleaned(job, recordings) {
-  const [results, residuals] = [withRole(job, "result"), withRole(job, "residual")];
-  const multitrack = job.found.tracks.length > recordings.length;
-  return job.found.tracks.map((found, k) => {
+function cleaned(result) {
+  const { recordings, found: { tracks } } = result;
+  const [results, residuals] = [withRole(result, "result"), withRole(result, "residual")];
+  const multitrack = tracks.length > recordings.length;
+  return tracks.map((found, k) => {
     const [n, channel] = multitrack ? [0, k] : [k, undefined];
+    const { id, channels } = results[n];
+    const keys = multitrack ? [`${id}/${k}`] : Array.from({ length: channels }, (_, each) => `${id}/${each}`);
     return {
-      name: multitrack ? found.name : recordings[n].name,
+      name: multitrack ? result.names[keys[0]]?.trim() || `Channel ${k + 1}` : recordings[n].name,
+      recording: !multitrack && recordings[n],
       offset: found.offset,
       adjustable: true,
+      first: 1,
       sounds: [recordings[n], results[n], residuals[n]].map((file) => ({ file, channel })),
       lanes: [
         lane("Original", "As recorded", "original", only(3, 0)),
-        lane("Result", "What you keep", "kept-0", (strength) => [1 - strength, strength, 0]),
+        lane("Result", "What you keep", "kept-0", (strength) => [1 - strength, strength, 0], { parts: keys }),
         lane("Removed", "What you lose", "removed", (strength) => [0, 0, strength]),
       ],
       spans: [
         { label: "Any speech", tone: "original", spans: found.speech },
-        ...(found.voices ?? []).map(({ name, spans }, v) => ({ label: name, tone: `kept-${v % 4}`, spans })),
+        ...(found.voices ?? []).map(({ name, spans }, v) => ({ label: name, tone: toneOf(v), spans })),
       ].filter((row) => row.spans),
     };
   });
 }
 
-function separated(job, recordings) {
+function separated(result) {
+  const { recordings, found } = result;
   const microphones = recordings.flatMap((file) => Array.from({ length: file.channels }, (_, channel) => ({ file, channel })));
-  const voices = withRole(job, "result");
-  const reference = microphones[job.found.reference];
-  const sounds = [...voices, ...withRole(job, "residual")].map((file) => ({ file }));
+  const people = parts(result).filter((part) => part.person);
+  const reference = microphones[found.reference];
+  const sounds = [...people, ...withRole(result, "residual").map((file) => ({ file }))];
   // Another file's microphone has its own clock. On this one, it is the sum of the parts.
   if (reference.file === recordings[0]) sounds.unshift(reference);
-  const first = sounds.length - voices.length - 1;
-  const whole = first ? only(sounds.length, 0) : () => sounds.map(() => 1);
+  const skipped = sounds.length - people.length - 1;
+  const whole = skipped ? only(sounds.length, 0) : () => sounds.map(() => 1);
   return {
     name: recordings[0].name,
+    recording: skipped && recordings[0],
+    first: 1,
     sounds,
     lanes: [
-      lane("Original", `Microphone ${job.found.reference + 1}`, "original", whole),
-      ...voices.map((_, k) => lane(`Voice ${k + 1}`, "", `kept-${k % 4}`, only(sounds.length, first + k))),
+      lane("Original", microphones.length > 1 ? `Microphone ${found.reference + 1}` : "As recorded", "original", whole),
+      ...people.map(({ label, key }, k) => lane(label, "", toneOf(k), only(sounds.length, skipped + k), { parts: [key] })),
       lane("Removed", "Left over", "removed", only(sounds.length, sounds.length - 1)),
     ],
   };

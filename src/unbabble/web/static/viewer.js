@@ -1,53 +1,67 @@
 // The player's controls: tracks, lanes, position, strength, the marked stretch, and their keys.
 import { $, clamp, clock, element, fileName, icon } from "./dom.js";
+import { JOBS } from "./jobs.js";
+import { onKeys } from "./keys.js";
 import { Player } from "./player.js";
-import { showProblem } from "./tasks.js";
+import { LEAST_VOICE, state } from "./state.js";
+import { isBusy, showProblem } from "./tasks.js";
 import { Timeline } from "./timeline.js";
+import { recordingTracks, resultTracks } from "./tracks.js";
 
-export const LEAST_VOICE = 5; // seconds
 const SKIP = 5; // seconds
+const SLIP = 1; // seconds; a shorter drag was meant as a click
 
 const player = new Player();
-const timeline = new Timeline({ pick, seek: (seconds) => player.seek(seconds), drag: mark, move: place });
+const timeline = new Timeline({ pick, seek: (seconds) => player.seek(seconds), drag: mark, drop: endMark, move: place });
+let source = null; // the result or the recordings that the tracks were made from
+let tracks = [];
 let track = null;
-let chosen = 0;
-let marking = false;
-let marked = null;
+let chosen = 0; // the lane that is heard
 let frame = 0;
 
-export const strength = () => (track?.adjustable ? $("strength").value / 100 : 1);
-export const stretch = () => marked && { file: track.sounds[0].file, ...marked };
+const strength = () => state.shown?.strength ?? 1;
+const radios = (id) => $(id).querySelectorAll("input");
+
 export const pause = () => player.pause();
 
-/** Show tracks, listening to lane `lane` of the first. */
-export function show(tracks, lane) {
-  player.pause();
-  chosen = lane;
-  $("tracks").hidden = tracks.length < 2;
-  $("tracks").replaceChildren(
-    ...tracks.map((each, k) =>
-      element("label", {}, element("input", { type: "radio", name: "track", checked: !k, onchange: () => open(each, true) }), fileName(each.name)),
-    ),
-  );
-  open(tracks[0] ?? null, false);
-}
-
-export function allowMarking(allowed) {
-  marking = allowed;
-  if (!allowed) unmark();
+/** Play one part of the result, from where it next has speech. */
+export function listenTo(part) {
+  const holds = (lane) => lane.parts?.includes(part.key);
+  const number = tracks.findIndex((each) => each.lanes.some(holds));
+  radios("tracks")[number].click();
+  const { speech } = track.lanes.find(holds);
+  radios("lanes")[track.lanes.findIndex(holds)].click();
+  const turn = speech?.find(([, end]) => end > player.position + SLIP) ?? speech?.[0];
+  if (turn && !(turn[0] < player.position && player.position + SLIP < turn[1])) player.seek(turn[0]);
+  if (!player.playing) player.play();
 }
 
 /** Mark ten seconds from the playhead, for the user to adjust. */
 export function startMarking() {
+  if (!track.recording) state.show(null);
   const start = clamp(player.position, 0, player.seconds - 2 * LEAST_VOICE);
-  if (!marked) mark(start, start + 2 * LEAST_VOICE);
+  if (!state.marked) mark(start, start + 2 * LEAST_VOICE);
   $("viewer").scrollIntoView({ block: "nearest" });
   $("from").focus();
 }
 
-export function unmark() {
-  marked = null;
-  $("stretch").hidden = $("marked").hidden = true;
+function render() {
+  const now = state.shown ?? state.recordings;
+  const fresh = state.shown ? resultTracks(state.shown) : recordingTracks(state.recordings);
+  if (now !== source) {
+    [source, tracks, chosen] = [now, fresh, fresh[0]?.first ?? 0];
+    player.pause();
+    const tab = (each, k) => element("input", { type: "radio", name: "track", checked: !k, onchange: () => open(each, true) });
+    $("tracks").replaceChildren(...tracks.map((each, k) => element("label", {}, tab(each, k), element("bdi", {}))));
+    open(tracks[0] ?? null, false);
+  }
+  $("viewer").hidden = !track;
+  if (!track) return;
+  $("tracks").hidden = tracks.length < 2;
+  fresh.forEach(({ name }, k) => $("tracks").children[k].lastChild.replaceWith(fileName(name, fresh.map((each) => each.name))));
+  timeline.relabel(fresh[tracks.indexOf(track)]);
+  renderStrength();
+  renderMark();
 }
 
 function open(next, keepPlace) {
@@ -56,15 +70,11 @@ function open(next, keepPlace) {
   const zoomed = keepPlace && timeline.span < timeline.seconds;
   const [position, start, span] = [keepPlace ? player.position + shift : 0, timeline.view.start + shift, timeline.span];
   track = next;
-  unmark();
   timeline.show(track, chosen, zoomed ? start : 0, zoomed ? span : Infinity);
   player.load(track?.sounds ?? [], position);
-  if (!track) return;
-  $("strength-row").hidden = !track.adjustable;
   $("length").textContent = clock(player.seconds);
   $("position").max = player.seconds;
-  adjust();
-  place();
+  state.mark(state.marked?.file === track?.recording ? state.marked : null); // which also renders the rest
 }
 
 function pick(lane) {
@@ -72,29 +82,42 @@ function pick(lane) {
   player.setGains(track.lanes[chosen].gains(strength()));
 }
 
-function adjust() {
-  $("strength-value").textContent = $("strength").ariaValueText = `${$("strength").value} %`;
-  $("strength").style.setProperty("--to", `${$("strength").value}%`);
+function renderStrength() {
+  const percent = Math.round(100 * strength());
+  $("strength-row").hidden = !track.adjustable;
+  $("strength").value = percent;
+  $("strength-value").textContent = $("strength").ariaValueText = `${percent} %`;
+  $("strength").style.setProperty("--to", `${percent}%`);
   timeline.setStrength(strength());
   pick(chosen);
 }
 
-function mark(one, other, typed = false) {
-  if (!marking) return player.seek(other);
+function mark(one, other) {
+  if (!JOBS[state.job].voices || !track.recording || isBusy()) return player.seek(other);
   const [start, end] = [Math.min(one, other), Math.max(one, other)].map((at) => clamp(at, 0, player.seconds));
-  marked = { start, end };
-  if (!typed) [$("from").value, $("to").value] = [start.toFixed(1), end.toFixed(1)];
-  const short = end - start < LEAST_VOICE;
-  $("stretch-use").disabled = short;
-  $("stretch-hint").textContent = short ? `Mark ${LEAST_VOICE} s or more.` : "Only this person should speak here.";
-  $("stretch").hidden = $("marked").hidden = false;
+  state.mark({ file: track.recording, start, end });
+}
+
+function endMark(from) {
+  if (!state.marked || state.marked.end - state.marked.start >= SLIP) return;
+  state.mark(null);
+  player.seek(from);
+}
+
+function renderMark() {
+  const { marked, markedVoice } = state;
+  const typing = !$("stretch").hidden && document.activeElement.matches("#from, #to");
+  $("stretch").hidden = $("marked").hidden = !marked;
+  if (marked && !typing) [$("from").value, $("to").value] = [marked.start.toFixed(1), marked.end.toFixed(1)];
+  $("stretch-use").disabled = !markedVoice;
+  $("stretch-hint").textContent = markedVoice ? "Only this person should speak here." : `Too short to use. Mark ${LEAST_VOICE} s or more.`;
   place();
 }
 
 /** Move all that depends on the view or the position. */
 function place() {
   if (!track) return;
-  const [{ position }, { view, seconds }] = [player, timeline];
+  const [{ position }, { view, seconds }, { marked }] = [player, timeline, state];
   const percent = (share) => `${100 * share}%`;
   $("playhead").style.left = percent(timeline.share(position));
   $("playhead").hidden = !position;
@@ -132,18 +155,10 @@ const KEYS = {
   "-": () => zoom(0.5),
   0: () => timeline.look(0, Infinity),
 };
+for (let lane = 1; lane <= 9; lane++) KEYS[lane] = () => radios("lanes")[lane - 1]?.click();
+onKeys(KEYS, () => track);
 
-addEventListener("keydown", (event) => {
-  const { key, target } = event;
-  if (!track || event.ctrlKey || event.metaKey || event.altKey || target.closest("dialog, select, [type=number]")) return;
-  // A control keeps the keys that it has a use for.
-  if (key === " " ? target.matches("button") : key.startsWith("Arrow") && target.matches("input:not(#position)")) return;
-  if (KEYS[key]) KEYS[key]();
-  else if (/^[1-9]$/.test(key)) $("lanes").querySelectorAll("input")[key - 1]?.click();
-  else return;
-  event.preventDefault();
-});
-
+state.addEventListener("change", render);
 player.addEventListener("error", ({ error }) => showProblem("The sound could not be played", error));
 player.addEventListener("change", () => {
   $("play").ariaLabel = player.playing ? "Pause" : "Play";
@@ -155,10 +170,10 @@ $("position").oninput = () => player.seek(Number($("position").value));
 $("zoom-in").onclick = () => zoom(2);
 $("zoom-out").onclick = () => zoom(0.5);
 $("zoom-fit").onclick = KEYS[0];
-$("strength").oninput = adjust;
-$("from").oninput = $("to").oninput = () => mark(Number($("from").value), Number($("to").value), true);
-$("stretch-clear").onclick = () => (unmark(), $("play").focus());
+$("strength").oninput = () => state.amend(state.shown, { strength: $("strength").value / 100 });
+$("from").oninput = $("to").oninput = () => mark(Number($("from").value), Number($("to").value));
+$("stretch-clear").onclick = () => (state.mark(null), $("play").focus());
 $("stretch-play").onclick = () => {
-  player.seek(marked.start);
-  player.play(marked.end);
+  player.seek(state.marked.start);
+  player.play(state.marked.end);
 };
