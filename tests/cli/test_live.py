@@ -1,16 +1,13 @@
 import builtins
 import io
-import os
-import shutil
 import signal
 import subprocess
-import tempfile
 import time
-from pathlib import Path
 
 import numpy as np
 import pytest
 from recordings import COMMAND, RATE, lag, noisy, save, speech
+from sound_server import INSTALLED, pulse_audio
 from synthetic import decibels
 
 import unbabble
@@ -81,37 +78,14 @@ def test_a_missing_library_is_explained(monkeypatch, capsys, error, remedy):
 
 @pytest.fixture
 def pulse():
-    """The environment of a private sound server: `room` is heard by the microphone, and `call` is the speaker."""
-    if not all(map(shutil.which, ["pulseaudio", "pactl", "parec", "paplay"])):
+    if not INSTALLED:
         pytest.skip("PulseAudio is not installed")
-    with tempfile.TemporaryDirectory() as home:  # a short path, as sockets need
-        Path(home, ".asoundrc").write_text("pcm.!default pulse\nctl.!default pulse\n")
-        private = dict.fromkeys(["HOME", "XDG_RUNTIME_DIR", "XDG_CONFIG_HOME", "PULSE_RUNTIME_PATH"], home)
-        server = {"PULSE_SERVER": f"unix:{home}/socket", "DBUS_SESSION_BUS_ADDRESS": "disabled:"}
-        environment = {**os.environ, **private, **server, "PULSE_SOURCE": "room.monitor", "PULSE_SINK": "call"}
-        modules = [f"module-native-protocol-unix auth-anonymous=1 socket={home}/socket"]
-        modules += [
-            f"module-null-sink sink_name={name} rate={RATE} channels=1 norewinds=1" for name in ("room", "call")
-        ]
-        command = ["pulseaudio", "-n", "--exit-idle-time=-1", "--use-pid-file=no", *(f"--load={m}" for m in modules)]
-        with subprocess.Popen(command, env=environment, stderr=subprocess.DEVNULL) as daemon:
-            try:
-                deadline = time.monotonic() + 20
-                while (
-                    b"call"
-                    not in subprocess.run(
-                        ["pactl", "list", "short", "sinks"], env=environment, capture_output=True
-                    ).stdout
-                ):
-                    assert time.monotonic() < deadline, "PulseAudio did not start"
-                    time.sleep(0.1)
-                listed = subprocess.run([*LIVE, "--list-devices"], env=environment, capture_output=True, text=True)
-                if "pulse" not in listed.stdout:
-                    assert "Traceback" not in listed.stderr
-                    pytest.skip("PortAudio or ALSA's PulseAudio plug-in is not installed")
-                yield environment
-            finally:
-                daemon.terminate()
+    with pulse_audio(RATE) as environment:
+        listed = subprocess.run([*LIVE, "--list-devices"], env=environment, capture_output=True, text=True)
+        if "pulse" not in listed.stdout:
+            assert "Traceback" not in listed.stderr
+            pytest.skip("PortAudio or ALSA's PulseAudio plug-in is not installed")
+        yield environment
 
 
 def test_a_missing_device_is_explained(pulse):

@@ -29,7 +29,7 @@ def export_sound(file: File, output: Path, strength: float, channel: int | None,
         like = replace(recordings[0], peak=sum(gain * each.peak for gain, each in zip(gains, recordings, strict=True)))
         sounds: Sequence[Source] = recordings
         if channel is not None:
-            sounds, like = [Channel(each, channel) for each in recordings], replace(like, has_picture=False)
+            sounds, like = [Channel(each, channel) for each in recordings], like.pick([channel]).sound_only()
         track = files.track(output, "result", sounds[0], like)
         followers = [Follower(each) for each in sounds[1:]]
         for block in Watched(sounds[0], progress).blocks("Writing"):
