@@ -8,7 +8,8 @@ from urllib.parse import unquote
 import av
 import numpy as np
 import pytest
-from recordings import save
+from recordings import RATE, ffmpeg, needs_ffmpeg, probe, save, speech
+from synthetic import decibels
 from web.browsing import until
 
 import unbabble
@@ -115,6 +116,21 @@ def test_a_video_comes_back_with_its_picture(client, examples, tmp_path):
     assert path.name == "clip.clean.mkv"
     assert picture(path) == picture(tmp_path / "clip.mkv")
     np.testing.assert_allclose(sound(path), sound(exported(client, tmp_path, result, format="wav")), atol=1e-6)
+
+
+@needs_ffmpeg
+def test_every_sound_track_of_a_video_is_cleaned_and_put_back(client, sounds, tmp_path):
+    clip = tmp_path / "clip.mkv"
+    inputs = ["-f", "lavfi", "-i", "color=s=32x32:d=3", "-i", sounds.street, "-itsoffset", 0.5, "-i", sounds.cafe]
+    ffmpeg(*inputs, "-map", 0, "-map", 1, "-map", 2, "-c:v", "mpeg4", "-c:a", "flac", "-ar:a:0", 48_000, clip)
+    recording = client.upload(clip)
+    assert (recording["channels"], recording["video"]) == (2, True)
+    path = exported(client, tmp_path, client.run("extract", files=[recording["id"]])["files"][0])
+    facts = [[each.get(key) for key in ("codec_name", "sample_rate", "start_time")] for each in probe(path)["streams"]]
+    assert facts == [["mpeg4", None, "0.000000"], ["flac", "48000", "0.000000"], ["flac", "16000", "0.500000"]]
+    for track in (0, 1):
+        heard = np.frombuffer(ffmpeg("-i", path, "-map", f"a:{track}", "-ar", RATE, "-f", "f32le", "-"), np.float32)
+        assert decibels(speech(2), heard) > decibels(speech(2), sound(sounds.street)) + 3
 
 
 def test_a_voice_that_is_not_in_the_recording_gives_words_and_no_file(client, examples, root, monkeypatch):

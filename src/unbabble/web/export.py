@@ -1,43 +1,70 @@
 """A finished result at another strength or in another format, without doing the job again."""
 
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from unbabble.dsp.arrays import Floats
 from unbabble.dsp.atomic import writing
-from unbabble.dsp.source import Follower, Source
+from unbabble.dsp.source import Follower
 from unbabble.errors import UnbabbleError
-from unbabble.jobs import Finding, Options, Progress
-from unbabble.jobs.outputs import outputs
-from unbabble.jobs.sources import Channel, Watched, open_input
+from unbabble.jobs import Finding, Progress
+from unbabble.jobs.sources import Watched, open_input, open_tracks
+from unbabble.jobs.turns import turns_text
+from unbabble.media import Recording, Writer, format_of
 from unbabble.web.files import File
+from unbabble.web.sound_tracks import as_tracks
 
 CHUNK = 1 << 22  # bytes
 
 
 def export_sound(file: File, output: Path, strength: float, channel: int | None, progress: Progress) -> list[Finding]:
-    """Write a file as it is heard at `strength`. A result gets its original's coding, tags and picture."""
+    """Write a file as it is heard at `strength`. A result gets its original's coding, tags, picture and tracks."""
     file.sound.check_channel(channel)
     if file.original is None and strength != 1:
         raise UnbabbleError(f"{file.name} has no strength to set; only what was cleaned from one recording has one")
-    paths, gains = [file.path], [strength]
-    if file.original and file.role == "result":
-        paths, gains = [file.original.path, file.path], [1 - strength, strength]
-    with outputs(paths, Options(), progress) as files:
-        recordings = [open_input(path, progress) for path in paths]
-        like = replace(recordings[0], peak=sum(gain * each.peak for gain, each in zip(gains, recordings, strict=True)))
-        sounds: Sequence[Source] = recordings
-        if channel is not None:
-            sounds, like = [Channel(each, channel) for each in recordings], like.pick([channel]).sound_only()
-        track = files.track(output, "result", sounds[0], like)
-        followers = [Follower(each) for each in sounds[1:]]
-        for block in Watched(sounds[0], progress).blocks("Writing"):
-            mixed = gains[0] * block
-            for gain, follower in zip(gains[1:], followers, strict=True):
-                mixed += gain * follower.take(block.shape[1])
-            track.write(mixed)
-    return files.findings
+    model = file.original if file.original and file.role == "result" else file
+    parts = [(file, strength)] if model is file else [(model, 1 - strength), (file, strength)]
+    sound = _weighted_sum([(open_input(each.path, progress), gain) for each, gain in parts])
+    if channel is not None:
+        tracks = [sound.pick([channel]).sound_only()]
+    elif model.container and format_of(output).tracks:
+        tracks = as_tracks(sound, open_tracks(model.container, progress))
+    else:
+        tracks = [sound]
+    return [Finding("coding", note) for note in write_tracks(tracks, output, progress)]
+
+
+def write_tracks(tracks: Sequence[Recording], output: Path, progress: Progress) -> list[str]:
+    """Write each track as the file that it came from had it, and return what a user should know of that."""
+    first, others = tracks[0], [(each, each) for each in tracks[1:]]
+    with writing(output):
+        output.touch()
+    shape = first.rate, first.channels
+    with Writer(output, output, *shape, depth=first.depth, peak=first.peak, like=first, others=others) as writer:
+        for block in Watched(first, progress).blocks("Writing"):
+            writer.write(block)
+        return writer.finish()
+
+
+def export_turns(file: File, output: Path, names: Mapping[str, str]) -> None:
+    """Write who speaks when, with the people in `names` renamed."""
+    turns = [(start, end, names.get(speaker, speaker)) for start, end, speaker in file.turns]
+    with writing(output):
+        output.write_text(turns_text(turns, output.suffix, file.stem.removesuffix(".turns")), encoding="utf-8")
+
+
+def _weighted_sum(parts: Sequence[tuple[Recording, float]]) -> Recording:
+    """Of recordings of one shape. All but its sound is the first's."""
+    (first, first_gain), *rest = parts
+
+    def decode() -> Iterator[Floats]:
+        followers = [(Follower(each), gain) for each, gain in rest]
+        for block in first.blocks():
+            yield sum((gain * each.take(block.shape[1]) for each, gain in followers), first_gain * block)
+
+    return replace(first, peak=sum(gain * each.peak for each, gain in parts), decode=decode)
 
 
 def move_into(archive: zipfile.ZipFile, file: File, progress: Progress) -> None:

@@ -2,16 +2,16 @@
 
 import re
 import secrets
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 from unbabble.errors import UnbabbleError
-from unbabble.jobs import Options, names
+from unbabble.jobs.turns import Label
 from unbabble.web.previews import Preview
 
-Role = Literal["recording", "voice", "result", "residual", "export"]
+Role = Literal["recording", "voice", "result", "residual", "stem", "turns", "export"]
 
 LONGEST_NAME = 200
 
@@ -30,16 +30,14 @@ class File:
     preview: Preview | None = None
     original: "File | None" = None  # what a result or a residual was cleaned from
     unchanged: bool = False  # a result that is the same as its original
+    format: str = "wav"  # what an export is, unless another is asked for
+    container: Path | None = None  # the upload, where `path` holds its several sound tracks as channels
+    person: str | None = None  # what the turns call the one who speaks in it
+    turns: Sequence[Label] = ()
 
     @property
     def stem(self) -> str:
         return re.sub(r"(?<=.)\.[A-Za-z][A-Za-z0-9]*$|(?<=.)\.3gp$", "", self.name)
-
-    @property
-    def format(self) -> str:
-        """What an export is unless another is asked for. A result takes its original's place, as from the command."""
-        original = self.original if self.role == "result" else None
-        return names.same_kind(Path(original.name), Options()).lower()[1:] if original else "wav"
 
     @property
     def sound(self) -> Preview:
@@ -51,8 +49,9 @@ class File:
         facts = {"id": self.id, "name": self.name, "role": self.role, "seconds": self.seconds}
         if self.preview:
             facts |= {"rate": self.preview.rate, "channels": self.preview.channels, "video": self.preview.video}
+        if self.preview or self.role == "turns":
             facts["format"] = self.format
-        return facts | {"unchanged": True} if self.unchanged else facts
+        return facts | {key: value for key in ("unchanged", "person") if (value := getattr(self, key))}
 
 
 def shown_name(name: str) -> str:

@@ -1,18 +1,20 @@
 """What a client may ask for, and the calls into `jobs` that do it."""
 
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from unbabble import jobs
 from unbabble.dsp.atomic import writing
 from unbabble.errors import UnbabbleError
+from unbabble.jobs import turns
+from unbabble.jobs.dereverbing import dereverb_file
 from unbabble.media import FORMATS
 from unbabble.web.desk import Job
-from unbabble.web.export import export_sound, move_into
+from unbabble.web.export import export_sound, export_turns, move_into
 from unbabble.web.files import File, shown_name
 from unbabble.web.keeping import keep_cleaned, keep_sound, keep_voice
 
@@ -71,13 +73,14 @@ class Extract(_OnFiles):
 
     def run(self, job: Job, files: Sequence[File]) -> None:
         recordings, voices = files[: len(self.files)], [file.path for file in files[len(self.files) :]]
-        job.found["tracks"] = []
-        for file, path in zip(recordings, _paths(recordings), strict=True):
-            report = jobs.extract_file(
-                path, job.folder, voices=voices, method=self.method, options=OPTIONS, progress=job.progress
-            )
-            job.found["tracks"].append(report.found)
-            keep_cleaned(job, report, [file])
+        _clean_each(job, recordings, jobs.extract_file, voices=voices, method=self.method)
+
+
+class Dereverb(_OnFiles):
+    job: Literal["dereverb"]
+
+    def run(self, job: Job, files: Sequence[File]) -> None:
+        _clean_each(job, files, dereverb_file)
 
 
 class Separate(_OnFiles):
@@ -121,15 +124,19 @@ class Part(_Order):
     format: str | None = None
     channel: int | None = None
     name: Name | None = None
+    people: dict[str, str] = {}
 
     def make(self, job: Job, file: File) -> File:
         suffix = f".{self.format or (file.format if self.channel is None else 'wav')}"
-        if suffix not in FORMATS:
-            raise UnbabbleError(f"there is no format {self.format!r}; choose from {' '.join(s[1:] for s in FORMATS)}")
+        if suffix not in (known := turns.FORMATS if file.role == "turns" else FORMATS):
+            raise UnbabbleError(f"there is no format {self.format!r}; choose from {' '.join(s[1:] for s in known)}")
         stem = file.stem if self.channel is None else f"{file.stem}.channel-{self.channel + 1}"
         name = (self.name or stem) + suffix
         path = job.new_path(name, suffix)
-        job.findings += export_sound(file, path, self.strength, self.channel, job.progress)
+        if file.role == "turns":
+            export_turns(file, path, self.people)
+        else:
+            job.findings += export_sound(file, path, self.strength, self.channel, job.progress)
         return File(path.stem, name, "export", path, file.seconds)
 
 
@@ -159,7 +166,17 @@ class Archive(_Order):
         job.files.append(File(path.stem, name, "export", path, max(file.seconds for file in files)))
 
 
-Order = Annotated[Example | Enroll | Extract | Separate | Debleed | Export | Archive, Field(discriminator="job")]
+Order = Annotated[
+    Example | Enroll | Extract | Separate | Debleed | Dereverb | Export | Archive, Field(discriminator="job")
+]
+
+
+def _clean_each(job: Job, files: Sequence[File], clean: Callable[..., jobs.Report], **settings: Any) -> None:
+    job.found["tracks"] = []
+    for file, path in zip(files, _paths(files), strict=True):
+        report = clean(path, job.folder, **settings, options=OPTIONS, progress=job.progress)
+        job.found["tracks"].append(report.found)
+        keep_cleaned(job, report, [file])
 
 
 def _paths(files: Sequence[File]) -> list[Path]:

@@ -22,8 +22,8 @@ SAME_SOUND = 1.0  # dB of swing; channels that stay closer than this are copies 
 CLOSE_MICROPHONES = 19.0  # dB of swing; more means that each talker is much nearer to one microphone
 COUNTED = 20.0  # seconds in which talkers are counted
 
-ONE_TRACK = ("extract",)
-SEVERAL_TRACKS = ("extract", "separate", "debleed")
+ONE_TRACK = ("extract", "dereverb")
+SEVERAL_TRACKS = ("extract", "separate", "debleed", "dereverb")
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,15 @@ export const JOBS = {
     fields: () => ({}),
     recipe: () => [],
   },
+  dereverb: {
+    name: "Remove echo",
+    about: "As if the microphone were close",
+    action: "Remove the echo",
+    doing: "Removing the echo",
+    failure: "The echo was not removed",
+    fields: () => ({}),
+    recipe: () => [],
+  },
 };
 
 /** What a result was made from, and how. */
