@@ -10,13 +10,16 @@ import numpy as np
 
 from unbabble.dsp.arrays import Floats
 from unbabble.dsp.kernels.compiled import inlined, kernel
-from unbabble.dsp.kernels.hermitian import add, clear, column, dot, inner, invert, outer, times, trace
+from unbabble.dsp.kernels.hermitian import add, clear, column, dot, factor, inner, invert, outer, solve, times, trace
 from unbabble.dsp.kernels.lanes import WIDTH, Lanes, lanes, larger, scratch, splat
 from unbabble.separation.bands import Bands, identities, in_parts, power, size_of, smooth, whiten
 
 LEAST_VARIANCE = 3e-5  # of a voice, relative to its bin's mean power
 NOISE_VARIANCE = 0.02
 LEAST_SPREAD = 1e-5  # added to each R's diagonal, relative to its trace, so that float32 can invert Σ
+# Where a channel is silent or a copy for a while, A + B is singular, and rounding can leave it a negative pivot.
+LOADING = 1e-5  # the least pivot, relative to its place on the diagonal
+ROUNDING = 3e-7  # of K R Kᴴ, relative to the sizes of K and R; added to the diagonal, it keeps the product positive
 BLOCK = 4  # bins
 ROUNDS, ROUNDS_ON_THE_GUESS = 20, 8
 
@@ -90,6 +93,7 @@ def _improve(
     precision, point, z, work = scratch(mics, mics), scratch(mics, mics), scratch(2, mics), scratch(2, mics)
     heap = np.zeros((frames, classes, 2, WIDTH), np.float32)  # too large for a thread's stack
     turn, sums = scratch(mics, 2, mics), lanes(heap)
+    loading = scratch(mics)
     for step in range(len(x)):
         v, keep = variance[step // block], splat(1.0 if step % block else 0.0)
         for n in range(classes):
@@ -112,10 +116,12 @@ def _improve(
         for n in range(known, classes):
             add(expected[n], splat(1.0), seen[n], mics)  # now A + B, and K = 2 (A + B)⁻¹ A
             for i in range(mics):
-                expected[n, i, i] *= 1.00001
-            invert(expected[n], work, mics)
+                loading[i] = LOADING * expected[n, i, i] + 1e-12
+            factor(expected[n], loading, mics)
             for i in range(mics):
-                column(expected[n], i, work, mics)
+                for j in range(mics):
+                    work[0, j], work[1, j] = splat(1.0 if j == i else 0.0), splat(0.0)
+                solve(expected[n], work, mics)
                 times(seen[n], work, turn[i], mics)  # column i of Kᴴ / 2
             new = covariance[step, n]
             for j in range(mics):
@@ -124,9 +130,10 @@ def _improve(
                     real, imaginary = dot(turn[i], z, mics)
                     new[j, i] = 4.0 * imaginary
                     new[i, j] = 4.0 * real
-            spread = LEAST_SPREAD * (trace(new, mics) + 1e-3)
+            spread = LEAST_SPREAD * (larger(trace(new, mics), splat(0.0)) + 1e-3)
+            rounding = 4.0 * ROUNDING * trace(old[n], mics)
             for i in range(mics):
-                new[i, i] += spread
+                new[i, i] += spread + rounding * dot(turn[i], turn[i], mics)[0]
     heap[0, 0, 0, 0] = 0  # a view of lanes does not keep its array alive
 
 

@@ -18,6 +18,9 @@ FIRST_MICS = 4  # find the voices; with more, a blind start overfits, so the res
 SAMPLE_SECONDS = 60
 EXCERPT_SECONDS = 1.5
 SMALL_OFFSET = 0.2  # of a channel's level; this much may be a voice's own, and harms nothing
+LEVEL_FRAMES, LEVEL_SAMPLES = 30, 100  # an excerpt's length holds so many frames, each measured at so many samples
+OVER_BACKGROUND = 4  # times the power of the quietest tenth, from which a frame is no pause
+PAUSE_WEIGHT = 0.05  # how much less likely a pause is to be learnt from than speech, where speech is scarce
 SAME_SOUND = 1e-5  # a channel is a copy where another explains all but this share of its power
 
 Doubles = NDArray[np.float64]
@@ -32,6 +35,7 @@ class Microphones:
     offsets: Floats  # (channels, 1)
     levels: Floats  # (channels, 1)
     excerpts: Floats  # of every channel, at `RATE`: the whole of a short recording, pieces of a long one
+    envelopes: Floats  # (every channel, frames): the power of the whole recording, in even frames of 50 ms or less
     panned: bool  # a channel was left out for being a louder or quieter copy
     unused: list[Unused]
 
@@ -56,16 +60,24 @@ class Microphones:
         """The excerpts of the chosen channels, evened."""
         return self._evened(self.excerpts)
 
-    def frames(self, size: int, most: int) -> Floats:
-        """(channels, frames, size) spread over the sample: `most`, or fewer if they would overlap by over half."""
-        excerpts = (
-            self.excerpts
-            if self.excerpts.shape[1] >= size
-            else np.resize(self.excerpts.T, (size, self.source.channels)).T
-        )
-        starts = np.linspace(0, excerpts.shape[1] - size, min(most, 2 * excerpts.shape[1] // size)).astype(int)
-        frames = np.lib.stride_tricks.sliding_window_view(excerpts, size, axis=1)[:, starts]
-        return self._evened(frames.reshape(len(frames), -1)).reshape(self.channels, -1, size)
+    def frames(self, size: int, most: int) -> tuple[Floats, NDArray[np.intp]]:
+        """(channels, frames, size) spread over the sample's sound, and where each starts.
+
+        They are `most`, or fewer if they would overlap by over half. Few are spent on pauses.
+        """
+        excerpts = self.excerpts
+        if excerpts.shape[1] < size:
+            excerpts = np.resize(excerpts.T, (size, len(excerpts))).T
+        frames = np.lib.stride_tricks.sliding_window_view(excerpts, size, axis=1)
+        starts = np.linspace(0, frames.shape[1] - 1, min(most, 2 * excerpts.shape[1] // size)).astype(int)
+        slopes = np.diff(frames[self.chosen, ::size, :: size // 32]) / self.levels[..., None]
+        powers = np.einsum("ctn,ctn->t", slopes, slopes)
+        sounding = powers > OVER_BACKGROUND * np.partition(powers, len(powers) // 10)[len(powers) // 10]
+        if len(powers) > most and sounding.mean() < 0.5:
+            weights = np.cumsum(np.where(sounding, 1, PAUSE_WEIGHT))
+            starts = size * np.unique(np.searchsorted(weights, (np.arange(most) + 0.5) * (weights[-1] / most)))
+        picked = self._evened(frames[:, starts].reshape(len(frames), -1))
+        return picked.reshape(self.channels, -1, size), starts
 
     def mixed(self, matrix: Doubles, stage: str) -> Iterator[Floats]:
         """`matrix` times each of `blocks`, in one step."""
@@ -87,7 +99,7 @@ class Microphones:
 
 def find_microphones(source: Source) -> Microphones:
     """Read the recording once. No channel is chosen where all are silent."""
-    means, covariance, sample = _measure(source)
+    means, covariance, sample, envelopes = _measure(source)
     powers, liveliness = covariance.diagonal(), _liveliness(sample)
     levels = np.sqrt(powers.clip(1e-40))
     likeness = covariance / np.outer(levels, levels)
@@ -110,20 +122,25 @@ def find_microphones(source: Source) -> Microphones:
     if np.all(np.abs(means[chosen]) < SMALL_OFFSET * levels[chosen]):
         means = 0 * means
     offsets, gains = means[chosen, None].astype(np.float32), levels[chosen, None].astype(np.float32)
-    return Microphones(source, chosen, offsets, gains, sample, panned, unused)
+    return Microphones(source, chosen, offsets, gains, sample, envelopes, panned, unused)
 
 
-def _measure(source: Source) -> tuple[Doubles, Doubles, Floats]:
-    """Each channel's mean, their covariance, and the sample: from each equal stretch, one piece likely to be speech."""
+def _measure(source: Source) -> tuple[Doubles, Doubles, Floats, Floats]:
+    """Each channel's mean, their covariance, the sample, and the envelopes.
+
+    The sample holds, from each equal stretch, one piece that is likely to be speech.
+    """
     length, count = int(EXCERPT_SECONDS * source.rate), int(SAMPLE_SECONDS / EXCERPT_SECONDS)
     whole = source.samples <= SAMPLE_SECONDS * source.rate
     sums, products = np.zeros(source.channels), np.zeros((source.channels, source.channels))
     rng, kept = np.random.default_rng(0), dict[int, tuple[float, Floats]]()
+    envelopes = []
     for index, window in enumerate(windows(source, length, stage="Checking the microphones")):
         centre = window.audio.mean(axis=1, keepdims=True)
         piece, exact = window.audio - centre, centre.astype(np.float64)  # float32 would lose a voice under an offset
         sums += piece.shape[1] * exact[:, 0]
         products += np.vecdot(piece[:, None], piece) + piece.shape[1] * exact * exact.T
+        envelopes.append(_envelopes(window.audio))
         stretch = index if whole else window.start * count // source.samples
         # Chance decides among pieces of speech, so that loud or choppy talkers are not favoured.
         merit = 0 if whole else min(_liveliness(window.audio, source.rate).max(), 0.4) + rng.uniform(0, 0.1)
@@ -134,7 +151,15 @@ def _measure(source: Source) -> tuple[Doubles, Doubles, Floats]:
     if source.rate != RATE:  # an offset would ring at both ends
         offsets = means[:, None].astype(np.float32)
         sample = resample(sample - offsets, source.rate, RATE) + offsets
-    return means, products / source.samples - np.outer(means, means), sample
+    return means, products / source.samples - np.outer(means, means), sample, np.concatenate(envelopes, axis=1)
+
+
+def _envelopes(audio: Floats) -> Floats:
+    """The power in each of `LEVEL_FRAMES` frames. It is taken from differences, which hold no offset."""
+    size = audio.shape[1] // LEVEL_FRAMES
+    frames = audio[:, : size * LEVEL_FRAMES].reshape(len(audio), LEVEL_FRAMES, size)[..., :: 1 + size // LEVEL_SAMPLES]
+    slopes = frames[..., 1:] - frames[..., :-1]
+    return np.asarray(np.vecdot(slopes, slopes))
 
 
 def _liveliness(audio: Floats, rate: int = RATE) -> Doubles:

@@ -15,8 +15,10 @@ BINS = slice(4, 388)  # 60 Hz to 6 kHz
 PATCH = 4  # bins
 FLOOR = 1e-5  # of the strongest axis' power; a weaker one is taken for rounding noise
 LEAST_PHASE = 1e-4  # a smaller mean product, however sure, does a matrix no harm; microphones 3 cm apart give 1e-3
+SYLLABLE = 4096  # samples, over which a chance difference of phase may last
 DOUBTFUL, SURE = 1.0, 4.0  # standard deviations
 FEW_FRAMES, ALL_FRAMES = 80, 1000  # a matrix that can be inverted needs few, and a peak needs many
+BRIEF_SECONDS = 6  # so few syllables can hide a room by chance, and all their frames cost little
 MAX_SPEAKERS = 8
 
 # Inverting by one matrix
@@ -38,7 +40,8 @@ class Patches:
     """Whitened spectra of up to `frames` frames, spread over a recording."""
 
     def __init__(self, mics: Microphones, frames: int) -> None:
-        spectra = STFT.transform(mics.frames(STFT.size, frames))[..., BINS].view(np.float32)
+        samples, self._starts = mics.frames(STFT.size, frames)
+        spectra = STFT.transform(samples)[..., BINS].view(np.float32)
         flat = spectra.reshape(mics.channels, -1)
         strengths, axes = np.linalg.eigh(np.vecdot(flat[:, None], flat).astype(np.float64) / flat.shape[1])
         floor = FLOOR * strengths[-1] + 1e-20
@@ -53,10 +56,12 @@ class Patches:
         """How surely the bins have lasting phase differences between channels, in standard deviations.
 
         Voices that overlap give some by chance. Multiplying the means of two halves of the frames cancels those.
+        The halves alternate faster than people take turns, so that each holds every voice.
         """
         real, imaginary = self._points[..., ::2].copy(), self._points[..., 1::2].copy()
         real /= np.einsum("itf,itf->tf", real, real) + np.einsum("itf,itf->tf", imaginary, imaginary) + np.float32(1e-4)
-        half = np.arange(real.shape[1]) // min(8, 1 + real.shape[1] // 4) % 2 == 0
+        syllables = self._starts // min(SYLLABLE, 1 + self._starts[-1] // 4)
+        half = np.cumsum(np.diff(syllables, prepend=-1) > 0) % 2 == 0
         sums = [np.einsum("itf,jtf->ijf", real[:, part], imaginary[:, part]) for part in (half, ~half)]
         first, second = (total - total.swapaxes(0, 1) for total in sums)
         phases = np.sum(first * second, axis=(0, 1), dtype=np.float64) / (len(half) / 2) ** 2
@@ -121,6 +126,11 @@ class Patches:
 
 
 def is_instantaneous(mics: Microphones, few: Patches) -> bool:
-    """Whether the voices were mixed by a matrix. `few` patches usually settle it."""
-    evidence = few.phase_evidence()
-    return evidence < DOUBTFUL or (evidence < SURE and Patches(mics, ALL_FRAMES).phase_evidence() < SURE)
+    """Whether the voices were mixed by a matrix. `few` patches usually settle it.
+
+    A matrix gives evidence near 0. Where it is far below, the two halves held voices from opposite sides of a room.
+    """
+    evidence = abs(few.phase_evidence())
+    if evidence < DOUBTFUL and mics.samples > BRIEF_SECONDS * mics.rate:
+        return True
+    return evidence < SURE and abs(Patches(mics, ALL_FRAMES).phase_evidence()) < SURE
