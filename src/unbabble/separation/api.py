@@ -1,7 +1,7 @@
-"""The public calls for recordings. Each method is imported when it is needed, as most of them load numba."""
+"""The public calls for recordings."""
 
-import functools
 from collections.abc import Iterator
+from dataclasses import replace
 from numbers import Integral
 
 import numpy as np
@@ -12,10 +12,10 @@ from unbabble.dsp.pool import serial_blas
 from unbabble.dsp.result import Result, Shape
 from unbabble.dsp.source import ArraySource, Source
 from unbabble.errors import UnbabbleError
-from unbabble.separation.findings import Findings, Kind
-from unbabble.separation.instantaneous.directions import ALL_FRAMES, FEW_FRAMES, MAX_SPEAKERS, Patches, is_instantaneous
-from unbabble.separation.instantaneous.recording import separate_instantaneous
-from unbabble.separation.microphones import Microphones, find_microphones
+from unbabble.separation.findings import Findings
+from unbabble.separation.instantaneous.directions import MAX_SPEAKERS
+from unbabble.separation.methods import split
+from unbabble.separation.setup import Setup, find_setup
 from unbabble.separation.stretches import STAGE, Blocks
 
 METHODS = ("auto", "iva", "kurtosis")
@@ -51,8 +51,15 @@ def separate_source(source: Source, speakers: int | None = None, method: str = "
     if source.channels < 2:
         raise one_microphone_error("this recording is mono")
     with serial_blas():
-        mics = find_microphones(source)
-        return _separate(mics, speakers, method) if mics.channels > 1 else _nothing_to_split(mics, speakers)
+        setup = find_setup(source, speakers)
+        return _by_place(setup, speakers, method) if setup.mics.channels > 1 else _nothing_to_split(setup, speakers)
+
+
+def count_talkers(source: Source) -> int:
+    """From how many places people speak. One microphone, or copies of it, gives 1."""
+    with serial_blas():
+        setup = find_setup(source, None)
+        return split(setup.mics, setup.patches, None, "auto").count if setup.mics.channels > 1 else 1
 
 
 def check_speakers(speakers: int | None) -> int | None:
@@ -62,65 +69,35 @@ def check_speakers(speakers: int | None) -> int | None:
     return None if speakers is None else int(speakers)
 
 
-def check_enough_microphones(method: str, speakers: int, mics: int) -> None:
-    """Refuse a job that a demixing matrix cannot do."""
-    if speakers > mics:
-        raise UnbabbleError(
-            f"{method} needs a microphone for each voice, and has {mics} for {speakers}; "
-            "check the number of speakers, or separate a recording with the method auto, which needs only two"
-        )
-
-
 def one_microphone_error(cause: str) -> UnbabbleError:
     return UnbabbleError(
         f"separate needs two or more microphones, and {cause}; to take a voice out of one, use extract"
     )
 
 
-def _tracks(source: Source, count: int, blocks: Blocks, findings: Findings) -> Result[Findings]:
+def _tracks(count: int, blocks: Blocks, findings: Findings) -> Result[Findings]:
     """One mono track for each row of the blocks."""
 
     def render() -> Iterator[tuple[int, Floats]]:
         return ((voice, block[voice : voice + 1]) for block in blocks() for voice in range(count))
 
-    return Result([Shape(source.rate, 1, source.samples)] * count, render, findings)
+    return Result([Shape.of(findings.mixture)] * count, render, findings)
 
 
-def _nothing_to_split(mics: Microphones, speakers: int | None) -> Result[Findings]:
-    source, count = mics.source, speakers or 1
+def _nothing_to_split(setup: Setup, speakers: int | None) -> Result[Findings]:
+    mics, count, findings = setup.mics, speakers or 1, setup.findings("instantaneous")
     if not mics.chosen:
-
-        def silence() -> Iterator[Floats]:
-            return (np.zeros((count, block.shape[1]), np.float32) for block in source.blocks(STAGE))
-
-        return _tracks(source, count, silence, Findings("instantaneous", 0, mics.unused))
+        return _tracks(count, lambda: (np.zeros((count, b.shape[1]), np.float32) for b in mics.blocks(STAGE)), findings)
     if not mics.panned or count > 1:
         raise one_microphone_error(f"only channel {mics.chosen[0] + 1} of this recording has a sound of its own")
-    findings = Findings("instantaneous", mics.chosen[0], mics.unused)
-    return _tracks(source, 1, lambda: (block * mics.levels for block in mics.blocks(STAGE)), findings)
+    return _tracks(1, lambda: (block * mics.levels for block in mics.blocks(STAGE)), findings)
 
 
-def _separate(mics: Microphones, speakers: int | None, method: str) -> Result[Findings]:
-    patches, panned_away = Patches(mics, FEW_FRAMES), dict[int, int]()
-    kind: Kind = "instantaneous" if is_instantaneous(mics, patches) else "room"
-    blocks: Blocks
-    if method == "kurtosis":
-        from unbabble.separation.kurtosis import separate_by_kurtosis
+def _by_place(setup: Setup, speakers: int | None, method: str) -> Result[Findings]:
+    voices = split(setup.mics, setup.patches, speakers, method)
+    blocks, findings = voices.blocks, replace(setup.findings(voices.kind), panned_away=voices.panned_away)
+    if setup.plan:
+        from unbabble.separation.stand_ins import through_outages
 
-        count = speakers or (mics.channels if kind == "room" else Patches(mics, ALL_FRAMES).peaks(None).shape[1])
-        blocks = functools.partial(separate_by_kurtosis, mics, count)
-    elif method == "iva":
-        from unbabble.separation.room.iva import demix
-        from unbabble.separation.room.recording import separate_room
-
-        check_enough_microphones(method, speakers or 1, mics.channels)
-        count, blocks = separate_room(mics, speakers, demix, quick=mics.sampled_whole)
-        check_enough_microphones(method, count, mics.channels)
-    elif kind == "room":
-        from unbabble.separation.room.recording import separate_room
-        from unbabble.separation.room.refinement import refine
-
-        count, blocks = separate_room(mics, speakers, refine)
-    else:
-        count, blocks, panned_away = separate_instantaneous(mics, patches, speakers)
-    return _tracks(mics, count, blocks, Findings(kind, mics.chosen[0], mics.unused, panned_away))
+        blocks = through_outages(setup.source, setup.plan, setup.mics, findings.mixture, voices.count, blocks)
+    return _tracks(voices.count, blocks, findings)

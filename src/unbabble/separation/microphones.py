@@ -1,7 +1,7 @@
 """Picks the channels that are worth using, evens them out, and keeps a bounded sample of them to learn from."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -97,8 +97,8 @@ class Microphones:
         return picked
 
 
-def find_microphones(source: Source) -> Microphones:
-    """Read the recording once. No channel is chosen where all are silent."""
+def find_microphones(source: Source, among: Sequence[int] = ()) -> Microphones:
+    """Read the recording once. Chooses `among` some channels or all, and none where they are silent."""
     means, covariance, sample, envelopes = _measure(source)
     powers, liveliness = covariance.diagonal(), _liveliness(sample)
     levels = np.sqrt(powers.clip(1e-40))
@@ -107,7 +107,7 @@ def find_microphones(source: Source) -> Microphones:
     steady = liveliness < min(0.1, liveliness[~silent].max(initial=0) / 5)  # hiss or hum, while another hears voices
     chosen: list[int] = []
     unused, panned = [], False
-    for channel in range(source.channels):
+    for channel in among or range(source.channels):
         original = next((other for other in chosen if 1 - likeness[channel, other] ** 2 < SAME_SOUND), None)
         if silent[channel] or steady[channel]:
             unused.append(Unused(channel, "silent" if silent[channel] else "steady noise"))

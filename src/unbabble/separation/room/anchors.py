@@ -31,14 +31,21 @@ class Anchor:
     merit: float  # the voice's onsets, times its share of all onsets
 
 
+@dataclass(frozen=True, eq=False)
+class Stretch:
+    audio: Floats  # (mics, samples), led by the anchors of voices that say little in it
+    activity: Floats  # (frames, voices)
+    present: NDArray[np.bool_]  # of each voice
+
+
 class Anchors:
     """Starts from a sample of the recording and its activity, as `find_activity` gives it."""
 
     def __init__(self, sample: Floats, activity: Floats) -> None:
         self._held = [_clearest(sample, activity, voice) for voice in range(activity.shape[1])]
 
-    def follow(self, mix: Floats) -> tuple[Floats, Floats, NDArray[np.bool_]]:
-        """The next stretch, led by the anchors of voices that say little in it; its activity; and who is present."""
+    def follow(self, mix: Floats) -> Stretch:
+        """Find who speaks when in the next stretch."""
         anchors = [anchor for held in self._held for anchor in held]
         audio = np.concatenate([*(anchor.audio for anchor in anchors), mix], axis=1)
         onsets = Onsets(audio)
@@ -55,7 +62,7 @@ class Anchors:
             else:
                 lead += held
         led = np.concatenate([*(anchor.audio for anchor in lead), mix], axis=1)
-        return led, np.concatenate([*(anchor.activity for anchor in lead), activity]), present
+        return Stretch(led, np.concatenate([*(anchor.activity for anchor in lead), activity]), present)
 
 
 def _by_owner(onsets: Onsets, classes: Classes, embeddings: Floats, known: int) -> Floats:

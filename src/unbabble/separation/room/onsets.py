@@ -100,6 +100,11 @@ class Onsets:
             self._round(activity, covariances, weights=weights)
         return Classes(activity, covariances, 0)
 
+    def activity_of(self, voices: Floats) -> Floats:
+        """The onsets, (frames, voices), shared out by the power of voices that are already separated."""
+        powers = power(BANDS.forward(voices / (voices.std() + np.float32(1e-20)))) + np.float32(1e-12)
+        return np.asarray(np.einsum("stnl,stl->tn", powers, self._weights / powers.sum(axis=2)))
+
     def improve(self, classes: Classes, rounds: int, *, refit: bool = True) -> Classes:
         """Run `rounds` of expectation and maximisation, on the activity alone unless `refit`."""
         activity, covariances = classes.activity, classes.covariances.copy()

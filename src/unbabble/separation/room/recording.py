@@ -4,16 +4,16 @@ import functools
 from collections.abc import Callable, Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 
 from unbabble.dsp.arrays import Floats
 from unbabble.dsp.kernels.lanes import WIDTH
 from unbabble.dsp.resample import resample
+from unbabble.dsp.source import Source
 from unbabble.dsp.stft import Stft, fast_size
 from unbabble.separation.bands import Bands
 from unbabble.separation.full_rank import BLOCK, refit
 from unbabble.separation.microphones import RATE, SAMPLE_SECONDS, Microphones
-from unbabble.separation.room.anchors import Anchors
+from unbabble.separation.room.anchors import Anchors, Stretch
 from unbabble.separation.room.clustering import split_by_masks
 from unbabble.separation.room.counting import count_voices
 from unbabble.separation.room.onsets import BANDS, find_activity, proportions
@@ -31,30 +31,42 @@ def separate_room(
     """The number of voices, and blocks of them as the first microphone hears them, in the order that they start."""
     sample = _padded(mics.sample, max(RATE, mics.sample.shape[1]))
     activity = _in_order_of_entry(find_activity(sample, speakers, quick=quick) if speakers else count_voices(sample))
+    if mics.sampled_whole:
+        return activity.shape[1], functools.partial(_at_once, mics, sample, activity, refine)
+    return activity.shape[1], functools.partial(follow_voices, mics, mics.levels[0], sample, activity, refine)
 
-    def follow(anchors: Anchors | None, mix: Floats, rate: int) -> Callable[[], Floats]:
-        low = sample if anchors is None else resample(mix, rate, RATE)
-        found = anchors.follow(low) if anchors else (low, activity, np.ones(activity.shape[1], bool))
-        return functools.partial(separate, mix, rate, low, *found)
 
-    def separate(
-        mix: Floats, rate: int, low: Floats, led: Floats, active: Floats, present: NDArray[np.bool_]
-    ) -> Floats:
-        guess = split_by_masks(MASK_BANDS, led, proportions(active[:, present]), BANDS.centres(len(active)))
-        voices = np.zeros((len(present), low.shape[1]), np.float32)
-        voices[present] = refine(led, guess)[:, -low.shape[1] :]
-        whole = _padded(resample(voices, RATE, rate), mix.shape[1])
-        if rate != RATE:
-            whole += _treble(mix - _padded(resample(low, RATE, rate), mix.shape[1]), rate, voices)
-        whole *= mics.levels[0]
-        return whole
+def follow_voices(mics: Source, level: Floats, sample: Floats, activity: Floats, refine: Refiner) -> Iterator[Floats]:
+    """Blocks of the voices that have this activity in a sample, at `level` times the first channel's."""
+    anchors = Anchors(sample, activity)
 
-    def blocks() -> Iterator[Floats]:
-        anchors = None if mics.sampled_whole else Anchors(sample, activity)
-        seconds = SAMPLE_SECONDS + 1 if anchors is None else STRETCH_SECONDS
-        return by_stretches(mics, activity.shape[1], seconds, functools.partial(follow, anchors))
+    def method(mix: Floats, rate: int) -> Callable[[], Floats]:
+        low = resample(mix, rate, RATE)
+        stretch = anchors.follow(low)
+        return lambda: level * _separate(mix, rate, low, stretch, refine)
 
-    return activity.shape[1], blocks
+    return by_stretches(mics, activity.shape[1], STRETCH_SECONDS, method)
+
+
+def _at_once(mics: Microphones, sample: Floats, activity: Floats, refine: Refiner) -> Iterator[Floats]:
+    stretch = Stretch(sample, activity, np.ones(activity.shape[1], bool))
+
+    def method(mix: Floats, rate: int) -> Callable[[], Floats]:
+        return lambda: mics.levels[0] * _separate(mix, rate, sample, stretch, refine)
+
+    return by_stretches(mics, activity.shape[1], SAMPLE_SECONDS + 1, method)
+
+
+def _separate(mix: Floats, rate: int, low: Floats, stretch: Stretch, refine: Refiner) -> Floats:
+    """The voices of `mix`, which is `low` at `RATE`."""
+    shares, times = proportions(stretch.activity[:, stretch.present]), BANDS.centres(len(stretch.activity))
+    guess = split_by_masks(MASK_BANDS, stretch.audio, shares, times)
+    voices = np.zeros((len(stretch.present), low.shape[1]), np.float32)
+    voices[stretch.present] = refine(stretch.audio, guess)[:, -low.shape[1] :]
+    whole = _padded(resample(voices, RATE, rate), mix.shape[1])
+    if rate != RATE:
+        whole += _treble(mix - _padded(resample(low, RATE, rate), mix.shape[1]), rate, voices)
+    return whole
 
 
 def _padded(audio: Floats, samples: int) -> Floats:
