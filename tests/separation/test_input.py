@@ -7,7 +7,7 @@ from mixtures import PAPER, RATE, in_room, on_desk, voices, worst
 import unbabble
 from unbabble.dsp.source import ArraySource
 from unbabble.separation import METHODS, separate_source
-from unbabble.separation.api import as_array
+from unbabble.separation.api import voices_of
 
 SCENES = {"desk": lambda: on_desk(voices(2, 6), PAPER[:2, :2]), "room": lambda: in_room(voices(2, 6), 2)}
 FAULTS = {
@@ -29,7 +29,7 @@ def test_a_faulty_channel_costs_nothing(scene, fault):
     assert result.findings.reference == (fault in ("dead", "stuck", "hiss"))
     assert bool(result.findings.unused) == (fault not in ("quiet", "offset"))
     usual = worst(truth, unbabble.separate(mix, RATE))
-    assert worst(truth, as_array(result)) > min(usual, 40) - 1
+    assert worst(truth, voices_of(result)) > min(usual, 40) - 1
 
 
 @pytest.mark.parametrize("level", [1e-6, 1e6])

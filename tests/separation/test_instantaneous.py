@@ -5,7 +5,7 @@ from mixtures import PAPER, RATE, on_desk, voices, worst
 import unbabble
 from unbabble.dsp.source import ArraySource
 from unbabble.separation import separate_source
-from unbabble.separation.api import as_array
+from unbabble.separation.api import voices_of
 
 THREE_FROM_TWO = [[0.95, 0.7, 0.3], [0.25, 0.7, 0.9]]
 FOUR_FROM_TWO = [[0.97, 0.81, 0.54, 0.22], [0.24, 0.59, 0.84, 0.97]]
@@ -26,7 +26,7 @@ def test_voices_are_counted_and_separated(matrix, least):
     mix, truth = on_desk(voices(len(matrix[0]), 8), matrix)
     result = separate_source(ArraySource(mix, RATE))
     assert (len(result.tracks), result.findings.kind, result.findings.reference) == (len(truth), "instantaneous", 0)
-    assert worst(truth, as_array(result)) > least
+    assert worst(truth, voices_of(result)) > least
 
 
 def test_noise_is_not_amplified():
@@ -39,7 +39,7 @@ def test_noise_is_not_amplified():
 def test_a_voice_panned_hard_away_from_the_first_channel_is_not_lost():
     dry = voices(2, 5)
     result = separate_source(ArraySource(on_desk(dry, [[1, 0], [0.5, 0.8]])[0], RATE))
-    assert worst(dry * [[1], [0.8]], as_array(result)) > 50
+    assert worst(dry * [[1], [0.8]], voices_of(result)) > 50
     assert result.findings.panned_away == {1: 1}
 
 

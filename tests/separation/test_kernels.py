@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from unbabble.separation.bands import Bands, identities, size_of, smooth, whiten
+from unbabble.dsp.kernels.packed import smooth
+from unbabble.separation.bands import Bands, identities, size_of, whiten
 from unbabble.separation.full_rank import Model
 from unbabble.separation.room.clustering import cluster
 

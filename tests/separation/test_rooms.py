@@ -7,7 +7,9 @@ from synthetic import decibels
 import unbabble
 from unbabble.dsp.source import ArraySource
 from unbabble.separation import separate_source
-from unbabble.separation.api import as_array
+from unbabble.separation.api import voices_of
+from unbabble.separation.instantaneous.directions import is_instantaneous
+from unbabble.separation.setup import find_setup
 
 
 @pytest.mark.parametrize(("count", "mics", "least"), [(1, 2, 25), (2, 2, 20), (3, 2, 8), (3, 3, 15)])
@@ -15,7 +17,7 @@ def test_voices_are_counted_and_separated(count, mics, least):
     mix, truth = in_room(talkers(count, 10), mics)
     result = separate_source(ArraySource(mix, RATE))
     assert (len(result.tracks), result.findings.kind) == (count, "room")
-    found = as_array(result)
+    found = voices_of(result)
     assert worst(truth, found) > least
     assert decibels(mix[0], found.sum(axis=0)) > 25
 
@@ -105,3 +107,12 @@ def test_real_voices_in_a_measured_room(shared):
     responses = np.load(shared / "audio/rooms/head_room.npz")["rir"][2:]
     images = fftconvolve(dry[:, None] / dry.std(axis=1)[:, None, None], responses, axes=-1)[..., : dry.shape[1]]
     assert worst(images[:, 0], unbabble.separate(images.sum(axis=0), RATE)) > 7
+
+
+@pytest.mark.parametrize("seconds", [3, 7, 20, 31, 47, 120])
+def test_people_who_take_turns_from_opposite_sides_are_in_a_room(seconds):
+    dry = np.tile(voices(2, 10), 12)[:, : seconds * RATE]
+    for turn in (0.1, 0.2, 0.5):  # of the recording
+        mix = in_room(dry * (np.arange(dry.shape[1]) // int(turn * dry.shape[1]) % 2 == [[0], [1]]), 2)[0]
+        setup = find_setup(ArraySource(mix, RATE), 2)
+        assert not is_instantaneous(setup.mics, setup.patches)

@@ -32,10 +32,10 @@ def separate(audio: ArrayLike, rate: int, speakers: int | None = None, method: s
             "kurtosis" is De Leon and Ma's, for instantaneous mixtures whose gains may change.
     """
     source = ArraySource(as_channels(audio), check_rate(rate))
-    return as_array(separate_source(source, speakers, method))
+    return voices_of(separate_source(source, speakers, method))
 
 
-def as_array(result: Result[Findings]) -> Floats:
+def voices_of(result: Result[Findings]) -> Floats:
     """The (voices, samples) of a result."""
     voices, done = np.empty((len(result.shapes), result.shapes[0].samples), np.float32), [0] * len(result.shapes)
     for voice, block in result.render():

@@ -75,24 +75,6 @@ def identities(packed: Floats, count: int) -> Floats:
     return matrices
 
 
-def power(packed: Floats, block: int = 1) -> Floats:
-    """The squared magnitudes, averaged over blocks of bins."""
-    blocks = packed.reshape(len(packed) // block, block, packed.shape[1], 2, -1)
-    total: Floats = np.einsum("sbtpc,sbtpc->stc", blocks, blocks) / np.float32(block)
-    return total.reshape(*total.shape[:2], -1, WIDTH)
-
-
-def smooth(values: Floats) -> Floats:
-    """Average each step with its neighbours in frequency, by 1/4, 1/2, 1/4."""
-    total = values + values
-    total[1:] += values[:-1]
-    total[:-1] += values[1:]
-    total[0] += np.concatenate([values[0, ..., :1], values[-1, ..., :-1]], axis=-1)
-    total[-1] += np.concatenate([values[0, ..., 1:], values[-1, ..., -1:]], axis=-1)
-    total *= np.float32(0.25)
-    return total
-
-
 def whiten(packed: Floats, floor: float = 1e-6) -> Floats:
     """Make each bin's channels uncorrelated and of unit power, in place. The first channel is only scaled.
 

@@ -12,7 +12,8 @@ from unbabble.dsp.arrays import Floats
 from unbabble.dsp.kernels.compiled import inlined, kernel
 from unbabble.dsp.kernels.hermitian import add, clear, column, dot, factor, inner, invert, outer, solve, times, trace
 from unbabble.dsp.kernels.lanes import WIDTH, Lanes, lanes, larger, scratch, splat
-from unbabble.separation.bands import Bands, identities, in_parts, power, size_of, smooth, whiten
+from unbabble.dsp.kernels.packed import power, smooth
+from unbabble.separation.bands import Bands, identities, in_parts, size_of, whiten
 
 LEAST_VARIANCE = 3e-5  # of a voice, relative to its bin's mean power
 NOISE_VARIANCE = 0.02

@@ -16,7 +16,7 @@ PATCH = 4  # bins
 FLOOR = 1e-5  # of the strongest axis' power; a weaker one is taken for rounding noise
 LEAST_PHASE = 1e-4  # a smaller mean product, however sure, does a matrix no harm; microphones 3 cm apart give 1e-3
 SYLLABLE = 4096  # samples, over which a chance difference of phase may last
-DOUBTFUL, SURE = 1.0, 4.0  # standard deviations
+DOUBTFUL, LIKELY, SURE = 1.0, 3.0, 4.0  # standard deviations. The methods for rooms suit a desk too, so they get ties
 FEW_FRAMES, ALL_FRAMES = 80, 1000  # a matrix that can be inverted needs few, and a peak needs many
 BRIEF_SECONDS = 6  # so few syllables can hide a room by chance, and all their frames cost little
 MAX_SPEAKERS = 8
@@ -133,4 +133,4 @@ def is_instantaneous(mics: Microphones, few: Patches) -> bool:
     evidence = abs(few.phase_evidence())
     if evidence < DOUBTFUL and mics.samples > BRIEF_SECONDS * mics.rate:
         return True
-    return evidence < SURE and abs(Patches(mics, ALL_FRAMES).phase_evidence()) < SURE
+    return evidence < SURE and abs(Patches(mics, ALL_FRAMES).phase_evidence()) < LIKELY

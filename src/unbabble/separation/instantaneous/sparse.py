@@ -8,8 +8,9 @@ import numpy as np
 
 from unbabble.dsp.arrays import Floats
 from unbabble.dsp.kernels.lanes import WIDTH
+from unbabble.dsp.kernels.packed import power, smooth
 from unbabble.dsp.stft import fast_size
-from unbabble.separation.bands import Bands, identities, power, smooth
+from unbabble.separation.bands import Bands, identities
 from unbabble.separation.full_rank import LEAST_SPREAD, Model
 from unbabble.separation.microphones import Doubles
 

@@ -10,7 +10,8 @@ from unbabble.dsp.arrays import Floats
 from unbabble.dsp.kernels.compiled import kernel
 from unbabble.dsp.kernels.hermitian import add, clear, inner, invert, outer, trace
 from unbabble.dsp.kernels.lanes import WIDTH, lanes, larger, scratch, splat
-from unbabble.separation.bands import Bands, identities, size_of, smooth, whiten
+from unbabble.dsp.kernels.packed import smooth
+from unbabble.separation.bands import Bands, identities, size_of, whiten
 from unbabble.separation.microphones import FIRST_MICS
 
 ROUNDS = 14

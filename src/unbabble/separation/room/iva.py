@@ -11,7 +11,8 @@ from unbabble.dsp.arrays import Floats
 from unbabble.dsp.kernels.compiled import inlined, kernel
 from unbabble.dsp.kernels.hermitian import add, clear, dot, invert, outer, times, trace
 from unbabble.dsp.kernels.lanes import WIDTH, Lanes, lanes, larger, root, scratch, splat
-from unbabble.separation.bands import Bands, in_parts, power, size_of, smooth, whiten
+from unbabble.dsp.kernels.packed import power, smooth
+from unbabble.separation.bands import Bands, in_parts, size_of, whiten
 
 BLOCK = 4  # bins that share a variance
 LEAST_VARIANCE = 1e-3  # of an output, relative to its mean

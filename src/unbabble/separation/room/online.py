@@ -13,9 +13,10 @@ import numpy as np
 
 from unbabble.dsp.arrays import Floats, Spectra
 from unbabble.dsp.kernels.lanes import WIDTH
+from unbabble.dsp.kernels.packed import smooth
 from unbabble.dsp.stft import Stft, fast_size
 from unbabble.dsp.stream import FrameStream
-from unbabble.separation.bands import Bands, smooth
+from unbabble.separation.bands import Bands
 from unbabble.separation.room.iva import BLOCK, Demixer
 
 WINDOW_SECONDS = 0.512

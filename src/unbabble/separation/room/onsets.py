@@ -13,8 +13,9 @@ import numpy as np
 
 from unbabble.dsp.arrays import Floats
 from unbabble.dsp.kernels.lanes import WIDTH
+from unbabble.dsp.kernels.packed import power, smooth
 from unbabble.dsp.stft import Stft
-from unbabble.separation.bands import Bands, identities, power, size_of, smooth, whiten
+from unbabble.separation.bands import Bands, identities, size_of, whiten
 from unbabble.separation.microphones import FIRST_MICS
 from unbabble.separation.room.clustering import cluster
 from unbabble.separation.room.seeding import seed_activity

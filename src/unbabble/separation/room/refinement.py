@@ -8,7 +8,8 @@ it chooses, band by band.
 import numpy as np
 
 from unbabble.dsp.arrays import Floats
-from unbabble.separation.bands import Bands, power, smooth
+from unbabble.dsp.kernels.packed import power, smooth
+from unbabble.separation.bands import Bands
 from unbabble.separation.full_rank import refit
 from unbabble.separation.microphones import FIRST_MICS
 

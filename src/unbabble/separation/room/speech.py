@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from unbabble.dsp.arrays import Floats
+from unbabble.dsp.kernels.packed import power, smooth
 from unbabble.extraction import extract
 from unbabble.models.guided.features import frame_embeddings
-from unbabble.separation.bands import Bands, power, smooth
+from unbabble.separation.bands import Bands
 from unbabble.separation.microphones import RATE
 
 # The network takes a crowd for noise. So the more it removes, the more weight is granted to what seems no speech.
