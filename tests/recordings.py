@@ -10,6 +10,8 @@ import pytest
 import soundfile
 from synthetic import spoken
 
+from unbabble import media
+
 RATE = 16_000
 COMMAND = [sys.executable, "-m", "unbabble"]
 
@@ -36,6 +38,17 @@ def load(path):
     """(channels, samples)."""
     with path.open("rb") as file:
         return soundfile.read(file, dtype="float32", always_2d=True)[0].T
+
+
+def rewrite(source, target, **options):
+    """Write a file, or one of its tracks, anew with its own sound, as a job would."""
+    like, *others = [source] if isinstance(source, media.Recording) else media.open_tracks(source)
+    options = {"others": [(each, each) for each in others], **options}
+    with media.Writer(target, target, like.rate, like.channels, depth=like.depth, like=like, **options) as writer:
+        for block in like.blocks():
+            writer.write(block)
+        writer.finish()
+    return target
 
 
 def listing(folder):

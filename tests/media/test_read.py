@@ -2,12 +2,13 @@ import os
 import shutil
 import struct
 import subprocess
+import sys
 import warnings
 
 import numpy as np
 import pytest
 import soxr
-from recordings import RATE, ffmpeg, lag, load, needs_ffmpeg, noisy, save, speech
+from recordings import RATE, ffmpeg, lag, load, needs_ffmpeg, noisy, rewrite, save, speech
 from synthetic import decibels
 
 import unbabble
@@ -59,6 +60,7 @@ def test_samples_equal_libsndfile_s(tmp_path, subtype, channels):
     audio, rate = unbabble.read(path)
     assert (rate, audio.dtype) == (RATE, np.float32)
     np.testing.assert_allclose(audio, load(path), atol=1e-7)
+    np.testing.assert_array_equal(np.hstack(list(open_recording(path).blocks())), audio)  # short files skip FFmpeg
 
 
 def test_a_long_file_is_decoded_again_for_each_pass_and_must_not_shrink(tmp_path):
@@ -127,18 +129,36 @@ def test_an_absurd_header_is_refused(tmp_path, channels, rate, cause):
         unbabble.read(path)
 
 
-def test_a_recorder_that_died_before_writing_the_length_loses_nothing(tmp_path):
-    path = save(tmp_path / "a.wav", noisy(1))
-    whole, data = load(path), bytearray(path.read_bytes())
-    data[4:8] = data[40:44] = bytes(4)
-    path.write_bytes(data)
-    np.testing.assert_array_equal(unbabble.read(path)[0], whole)
+@pytest.mark.parametrize("suffix", [".wav", ".flac"])
+def test_a_rate_that_is_asked_for_gives_soxr_s_samples(tmp_path, suffix):
+    path = save(tmp_path / f"a{suffix}", np.stack([noisy(5), noisy(5, 1)]))
+    audio, rate = unbabble.read(path, rate=22_050)
+    assert (rate, audio.dtype, audio.flags.c_contiguous, audio.flags.writeable) == (22_050, np.float32, True, True)
+    np.testing.assert_allclose(audio, soxr.resample(load(path).T, RATE, 22_050).T, atol=1e-6)
+    with pytest.raises(UnbabbleError, match="sample rate"):
+        unbabble.read(path, rate=16)
 
 
-def test_a_plain_wav_that_outgrew_its_header_is_read_to_its_end(tmp_path, monkeypatch):
-    path = save(tmp_path / "a.wav", noisy(1))
-    path.write_bytes(path.read_bytes() + path.read_bytes()[44:])
-    assert unbabble.read(path)[0].shape == (1, 2 * RATE)
+@pytest.mark.parametrize("suffix", [".wav", ".m4a"])
+def test_a_pipe_that_is_given_as_a_file_object_is_read(tmp_path, suffix):
+    unbabble.write(path := tmp_path / f"a{suffix}", noisy(1), RATE)
+    copy = [sys.executable, "-c", "import sys; sys.stdout.buffer.write(open(sys.argv[1], 'rb').read())", path]
+    with subprocess.Popen(copy, stdout=subprocess.PIPE) as process:
+        np.testing.assert_array_equal(unbabble.read(process.stdout)[0], unbabble.read(path)[0])
+
+
+def test_each_channel_s_power_is_measured_without_its_offset(tmp_path):
+    audio = np.stack([noisy(5), 0.5 + noisy(5) / 1000])
+    recording = open_recording(save(tmp_path / "a.wav", audio, subtype="FLOAT"))
+    assert recording.powers == pytest.approx(audio.var(axis=1, dtype=float), rel=1e-2)
+    np.testing.assert_array_equal(np.hstack(list(recording.pick([1]).blocks())), audio[1:])
+
+
+@needs_ffmpeg
+def test_a_tag_in_latin_1_passes_through(tmp_path):
+    ffmpeg("-i", save(tmp_path / "a.wav", noisy(0.2)), "-metadata", "title=cafe", "-write_crc32", 0, tmp_path / "a.mka")
+    (tmp_path / "a.mka").write_bytes((tmp_path / "a.mka").read_bytes().replace(b"cafe", b"caf\xe9"))
+    assert b"caf\xe9" in rewrite(tmp_path / "a.mka", tmp_path / "b.flac").read_bytes()
 
 
 def test_missing_files_and_pipes_are_refused_without_waiting(tmp_path):

@@ -3,44 +3,12 @@ from fractions import Fraction
 import av
 import numpy as np
 import pytest
-from recordings import ffmpeg, lag, listing, needs_ffmpeg, noisy, probe, save
+from films import PICTURE, RATE, against_picture, film, packets
+from recordings import ffmpeg, lag, listing, needs_ffmpeg, noisy, probe, rewrite, save
 
 from unbabble import UnbabbleError, jobs
 
 pytestmark = needs_ffmpeg
-
-RATE = 48_000
-PICTURE = ["-f", "lavfi", "-i", "testsrc=s=64x48:r=10:d=3"]
-CODECS = {".webm": ["-c:v", "libvpx-vp9", "-deadline", "realtime"]}
-
-
-def film(folder, suffix, *options, late=0.0):
-    sound, path = save(folder / "sound.wav", noisy(2.5, rate=RATE), RATE), folder / f"film{suffix}"
-    video = CODECS.get(suffix, ["-c:v", "libx264", "-pix_fmt", "yuv420p"])
-    ffmpeg(*PICTURE, "-itsoffset", late, "-i", sound, *options, *video, path)
-    return path
-
-
-def packets(path, index):
-    """Each packet's bytes, and its time from the track's start."""
-    with av.open(path) as container:
-        found = [(bytes(p), float(p.pts * p.time_base)) for p in container.demux(container.streams[index]) if p.size]
-    return [(data, round(time - found[0][1], 4)) for data, time in found]
-
-
-def against_picture(path):
-    """The default sound track as a player lays it out, from one second before the first picture."""
-    with av.open(path) as container:
-        first = next(container.decode(video=0)).time
-    with av.open(path) as container:
-        frames = list(container.decode(container.streams.best("audio")))
-    line, at = np.zeros(6 * RATE), None
-    for frame in frames:
-        stamped = round((frame.time - first + 1) * RATE)
-        at = stamped if at is None or abs(stamped - at) > 0.03 * RATE else at
-        line[at : at + frame.samples] = frame.to_ndarray()[0]
-        at += frame.samples
-    return line
 
 
 @pytest.mark.parametrize("late", [0, 0.4173])
@@ -61,14 +29,14 @@ def against_picture(path):
 )
 def test_the_picture_is_copied_and_the_sound_stays_in_sync(tmp_path, suffix, codec, late):
     source, target = film(tmp_path, suffix, "-c:a", codec, late=late), tmp_path / f"clean{suffix}"
-    jobs.extract_file(source, target, strength=0)
+    rewrite(source, target)
     assert packets(target, 0) == packets(source, 0)
     assert abs(lag(against_picture(source), against_picture(target))) <= RATE // 1000
 
 
 def test_sound_after_a_gap_stays_in_sync(tmp_path):
     source = film(tmp_path, ".mkv", "-af", "aselect='not(between(t,0.5,0.8))'", "-c:a", "pcm_f32le")
-    jobs.extract_file(source, tmp_path / "clean.mkv", strength=0)
+    rewrite(source, tmp_path / "clean.mkv")
     old, new = against_picture(source), against_picture(tmp_path / "clean.mkv")
     assert abs(lag(old[2 * RATE :], new[2 * RATE :])) <= RATE // 1000
 
@@ -109,7 +77,7 @@ def test_a_phone_s_rotation_and_hevc_tag_are_kept(tmp_path):
     at = data.index(b"tkhd") + 44  # the picture's matrix, turned by a quarter
     data[at : at + 20] = np.array([0, 1 << 16, 0, -(1 << 16), 0], ">i4").tobytes()
     source.write_bytes(data)
-    jobs.extract_file(source, target, strength=0)
+    rewrite(source, target)
     picture = probe(target)["streams"][0]
     assert (picture["codec_tag_string"], picture["side_data_list"][0]["rotation"]) == ("hvc1", -90)
 
@@ -145,7 +113,7 @@ def test_a_camera_s_data_track_is_kept_or_named(tmp_path, handler, kept):
 @pytest.mark.parametrize(("old", "new"), [(".mkv", ".mp4"), (".mp4", ".mkv"), (".mts", ".mp4"), (".webm", ".mp4")])
 def test_a_picture_can_move_to_another_container(tmp_path, old, new):
     source, target = film(tmp_path, old), tmp_path / f"clean{new}"
-    jobs.extract_file(source, target, strength=0)
+    rewrite(source, target)
     old_frames, new_frames = (
         ffmpeg("-i", path, "-an", "-vsync", "passthrough", "-f", "rawvideo", "-") for path in (source, target)
     )

@@ -1,17 +1,23 @@
+import io
 import warnings
 
 import numpy as np
 import pytest
 import soundfile
 import soxr
-from recordings import RATE, ffmpeg, lag, listing, load, needs_ffmpeg, probe, save, speech
+from recordings import RATE, ffmpeg, lag, listing, load, needs_ffmpeg, probe, rewrite, save, speech
 from synthetic import decibels
 
 import unbabble
 from unbabble import UnbabbleError, jobs
 from unbabble.dsp.limiter import Limiter
 from unbabble.dsp.loudness import measure
-from unbabble.media import FORMATS, encode
+from unbabble.media import FORMATS, Writer, encode
+
+
+def tags_in(path):
+    found = probe(path)
+    return {k.lower(): v for each in (found["format"], found["streams"][0]) for k, v in each.get("tags", {}).items()}
 
 
 def copy(source, target):
@@ -107,9 +113,63 @@ def test_surround_sound_stays_in_its_channels(tmp_path, suffix, layout):
         f"0.2*sin(2*PI*{hertz}*t)" for hertz in (300, 400, 500, 50, 600, 700, 800, 900)[: int(layout[0]) + 1]
     )
     ffmpeg("-f", "lavfi", "-i", f"aevalsrc='{tones}':c={layout}:s=48000:d=0.5", tmp_path / "a.wav")
-    copy(tmp_path / "a.wav", tmp_path / f"b{suffix}")
+    rewrite(tmp_path / "a.wav", tmp_path / f"b{suffix}")
     back, _ = unbabble.read(tmp_path / f"b{suffix}")
     assert min(decibels(*pair) for pair in zip(load(tmp_path / "a.wav"), back, strict=True)) > 10
+
+
+@needs_ffmpeg
+@pytest.mark.parametrize("suffix", [".m4a", ".opus", ".webm"])
+@pytest.mark.parametrize(("layout", "channels"), [("6.0", 6), ("hexagonal", 6), ("7.0", 7), ("octagonal", 8)])
+def test_a_layout_without_a_subwoofer_keeps_the_treble_of_every_channel(tmp_path, suffix, layout, channels):
+    tones = "|".join(f"0.2*sin(2*PI*{500 * (k + 1)}*t)" for k in range(channels))
+    ffmpeg("-f", "lavfi", "-i", f"aevalsrc='{tones}':c={layout}:s=48000:d=0.2", tmp_path / "a.wav")
+    audio, target = load(tmp_path / "a.wav"), rewrite(tmp_path / "a.wav", tmp_path / f"b{suffix}")
+    theirs = np.frombuffer(ffmpeg("-i", target, "-f", "f32le", "-"), np.float32).reshape(-1, channels).T
+    for back in (unbabble.read(target)[0], theirs[:, : audio.shape[1]]):
+        assert min(decibels(*pair) for pair in zip(audio, back, strict=True)) > 10
+
+
+@pytest.mark.parametrize("suffix", [".wav", ".flac", ".mp3", ".ogg"])
+@pytest.mark.parametrize("value", [np.nan, np.inf, 1e300])
+def test_no_sample_that_is_not_finite_is_ever_written(tmp_path, suffix, value):
+    path = tmp_path / f"a{suffix}"
+    with Writer(path, path, RATE, 1, depth="f32") as writer, pytest.raises(UnbabbleError, match="not finite"):
+        writer.write(np.array([[0, value, 0]]))
+
+
+@needs_ffmpeg
+@pytest.mark.parametrize("suffix", [".mp3", ".m4a", ".flac", ".opus", ".mka"])
+def test_new_tags_and_a_cover_replace_the_old(tmp_path, suffix):
+    cover, source = tmp_path / "cover.png", tmp_path / f"a{suffix}"
+    ffmpeg("-f", "lavfi", "-i", "testsrc=s=32x32", "-frames:v", 1, cover)
+    ffmpeg("-i", save(tmp_path / "clip.wav", speech(0.3)), "-metadata", "title=Old", "-metadata", "artist=Ann", source)
+    target = rewrite(source, tmp_path / f"b{suffix}", tags={"title": "New"}, cover=cover)
+    tags = tags_in(target)
+    assert (tags["title"], tags["artist"]) == ("New", "Ann")
+    assert ffmpeg("-i", target, "-map", "0:v", "-c", "copy", "-f", "image2pipe", "-") == cover.read_bytes()
+    with pytest.raises(UnbabbleError, match="not a JPEG or PNG"):
+        rewrite(source, tmp_path / f"c{suffix}", cover=source)
+
+
+@pytest.mark.parametrize("kind", [None, "flac", ".M4A", "ogg"])
+def test_a_file_object_gets_the_bytes_that_a_name_would(tmp_path, kind):
+    path, file = tmp_path / f"a.{(kind or 'wav').lstrip('.')}", io.BytesIO(b"before")
+    file.seek(0, io.SEEK_END)
+    unbabble.write(file, speech(0.5), RATE, format=kind)
+    with path.open("wb") as named:
+        unbabble.write(named, speech(0.5), RATE)
+    file.seek(len("before"))
+    np.testing.assert_array_equal(unbabble.read(file)[0], unbabble.read(path)[0])
+    assert file.getvalue()[6:10] == path.read_bytes()[:4]
+
+
+@pytest.mark.parametrize("file", [io.StringIO(), None, 3])
+def test_what_is_no_binary_file_is_refused(file):
+    with pytest.raises(UnbabbleError, match="'wb'"):
+        unbabble.write(file, speech(0.1), RATE)
+    with pytest.raises(UnbabbleError, match="'rb'"):
+        unbabble.read(file)
 
 
 @pytest.mark.parametrize(
@@ -154,13 +214,8 @@ def test_tags_and_cover_art_survive(tmp_path, old, new):
     tags = ["-metadata", "title=Été [1] 会議", "-metadata", "replaygain_track_gain=-9 dB"]
     inputs = ["-i", save(tmp_path / "clip.wav", speech(1)), "-i", cover, "-map", 0, "-map", 1]
     ffmpeg(*inputs, "-c:v", "copy", "-disposition:v", "attached_pic", *tags, source)
-    copy(source, target)
-    found = probe(target)
-    tags = {
-        key.lower(): value
-        for each in (found["format"], found["streams"][0])
-        for key, value in each.get("tags", {}).items()
-    }
+    rewrite(source, target)
+    tags = tags_in(target)
     assert tags["title"] == "Été [1] 会議"
     assert "replaygain_track_gain" not in tags
     assert ffmpeg("-i", target, "-map", "0:v", "-c", "copy", "-f", "image2pipe", "-") == cover.read_bytes()
@@ -177,7 +232,7 @@ def test_a_broadcast_wav_keeps_its_timestamp(tmp_path):
     }
     options = [part for key, value in fields.items() for part in ("-metadata", f"{key}={value}")]
     ffmpeg("-i", save(tmp_path / "clip.wav", speech(1)), "-write_bext", 1, *options, tmp_path / "a.wav")
-    copy(tmp_path / "a.wav", tmp_path / "b.wav")
+    rewrite(tmp_path / "a.wav", tmp_path / "b.wav")
     old, new = ((tmp_path / name).read_bytes().partition(b"bext")[2][4:350] for name in ("a.wav", "b.wav"))
     assert old == new
     assert int.from_bytes(new[338:346], "little") == 5_000_000_000

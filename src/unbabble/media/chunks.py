@@ -11,6 +11,7 @@ from unbabble.media.stored import Patch, read_at, size_of
 UNKNOWN_SIZE = 0x7F000000  # a file that was piped states this many bytes or more
 LEAST_TAIL = 512  # bytes; fewer after the stated end are junk
 MOST_CHUNKS = 10_000
+LONG_WAVS, LONG_SIZE = (b"RF64", b"BW64"), slice(28, 36)  # these state the size of their sound in a first chunk, ds64
 NAME = re.compile(rb"[ -~]{4}")
 NOT_SOUND = re.compile(rb"ID3[\2-\4]\0|TAG|APETAGEX|LYRICSBEGIN|[ -~\t\r\n]{64}")  # tags and text that programs append
 
@@ -27,7 +28,7 @@ class Layout:
 
 WAV = Layout("wav", 12, struct.Struct("<4sI"), 2)
 LAYOUTS = {
-    **dict.fromkeys((b"RIFF", b"RF64", b"BW64"), WAV),
+    **dict.fromkeys((b"RIFF", *LONG_WAVS), WAV),
     b"FORM": Layout("aiff", 12, struct.Struct(">4sI"), 2, b"SSND"),
     b"riff": Layout("w64", 40, struct.Struct("<4s12xQ"), 8, counted=24),
     b"caff": Layout("caf", 8, struct.Struct(">4sQ"), 1),
@@ -64,8 +65,8 @@ def chunks_of(file: BinaryIO) -> Chunked | None:
         chunks.append(sound)
     else:
         return None
-    if head[12:16] == b"ds64" and not head.startswith(b"RIFF"):
-        sound = sound._replace(size=int.from_bytes(head[28:36], "little"))
+    if head.startswith(LONG_WAVS):
+        sound = sound._replace(size=int.from_bytes(head[LONG_SIZE], "little"))
     stop = sound.start + sound.size
     if stop > end:
         unknown = UNKNOWN_SIZE <= sound.size < 1 << 32 if layout.header.size == 8 else False
@@ -78,11 +79,21 @@ def chunks_of(file: BinaryIO) -> Chunked | None:
 
 
 def true_size(file: BinaryIO, found: Chunked) -> Patch:
-    """The header of the sound chunk, with a size that reaches the end of the file."""
+    """A size for the sound chunk that reaches the end of the file, or as far as its field can."""
     header, sound = found.layout.header, found.sound
     size = size_of(file) - sound.start + found.layout.counted
+    if read_at(file, 0, 4) in LONG_WAVS:
+        return Patch(LONG_SIZE.start, LONG_SIZE.stop, size.to_bytes(8, "little"))
     width = min(header.size - 4, 8)
     return Patch(sound.start - width, sound.start, header.pack(b"", min(size, 256**width - 1))[-width:])
+
+
+def sound_alone(file: BinaryIO, found: Chunked) -> list[Patch]:
+    """Hides every chunk of a WAV that its sound can do without. FFmpeg refuses a file over one bad marker."""
+    sound = found.sound
+    before = [each for each in found.chunks if each.start < sound.start and each.name not in (b"fmt ", b"ds64")]
+    end = size_of(file) if found.outgrown else min(sound.start + sound.size, size_of(file))
+    return [*(Patch(each.start - 8, each.start - 4, b"JUNK") for each in before), Patch(end, size_of(file), b"")]
 
 
 def _walk(file: BinaryIO, layout: Layout, at: int) -> Iterator[Chunk]:

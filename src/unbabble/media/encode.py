@@ -22,6 +22,7 @@ from unbabble.media.tags import broadcast_tags
 from unbabble.media.timeline import Drift
 
 AIFF_BITS = 8 * (2**31 - 2**20)  # its sizes are signed 32-bit numbers
+STAMP_EVERY = 4096  # samples, where timestamps drift; PCM has one for each block
 
 
 class FfmpegEncoder:
@@ -121,7 +122,9 @@ class _Track:
         while self._lead_in > 0:
             self._encode(np.zeros((len(block), min(self._lead_in, BLOCK)), np.float32))
             self._lead_in -= BLOCK
-        self._encode(block)
+        step = STAMP_EVERY if self._drift else block.shape[1]
+        for start in range(0, block.shape[1], step):
+            self._encode(block[:, start : start + step])
 
     def mux(self, frame: av.AudioFrame | None) -> None:
         for packet in self._stream.encode(frame):

@@ -16,7 +16,7 @@ from unbabble.dsp.arrays import MAX_PEAK, Floats, check_rate
 from unbabble.dsp.resample import resample_blocks
 from unbabble.dsp.source import collect
 from unbabble.errors import UnbabbleError
-from unbabble.media.chunks import WAV, chunks_of, true_size
+from unbabble.media.chunks import WAV, chunks_of, sound_alone, true_size
 from unbabble.media.decode import Decoder, NoSound, default_track
 from unbabble.media.formats import READABLE, depth_of
 from unbabble.media.holes import SYNTAXES, Holes, find_holes
@@ -212,24 +212,26 @@ class _File:
 
 @contextlib.contextmanager
 def _inspected(stored: Stored) -> Iterator[_File]:
-    with stored.open() as file:
+    with stored.open() as file, contextlib.ExitStack() as stack:
         found = chunks_of(file)
         outgrown, cut_off = (found.outgrown, found.cut_off) if found else (False, False)
-        if found and outgrown and found.layout is WAV:  # whose size field ends at 4 GiB, so no patch would do
-            stored = replace(stored, options={"ignore_length": "1"})
-        elif found and outgrown:
-            stored = replace(stored, patches=[true_size(file, found)])
-        with stored.container() as container:
-            demuxer, tracks = container.format.name, len(container.streams.audio)
-            if not tracks:
-                raise UnbabbleError(f"{stored.path} has no sound track; give a recording with sound")
-            holes = find_holes(file, SYNTAXES[demuxer]) if demuxer in SYNTAXES else Holes(cut_off=cut_off)
-            stored, unread = (replace(stored, patches=holes.patches), []) if holes.patches else (stored, [container])
-            labels = labels_of(file, demuxer)
-            yield _File(
-                stored, tracks, default_track(container), labels, holes.fillers, holes.cut_off, outgrown, unread
-            )
-            unread.clear()
+        if found and outgrown:  # the option is for a plain WAV past 4 GiB
+            stored = replace(stored, patches=[true_size(file, found)], options={"ignore_length": "1"})
+        try:
+            container = stack.enter_context(stored.container())
+        except UnbabbleError:
+            if not found or found.layout is not WAV:
+                raise
+            stored = replace(stored, patches=sorted([*stored.patches, *sound_alone(file, found)]))
+            container = stack.enter_context(stored.container())
+        demuxer, tracks = container.format.name, len(container.streams.audio)
+        if not tracks:
+            raise UnbabbleError(f"{stored.path} has no sound track; give a recording with sound")
+        holes = find_holes(file, SYNTAXES[demuxer]) if demuxer in SYNTAXES else Holes(cut_off=cut_off)
+        stored, unread = (replace(stored, patches=holes.patches), []) if holes.patches else (stored, [container])
+        labels = labels_of(file, demuxer)
+        yield _File(stored, tracks, default_track(container), labels, holes.fillers, holes.cut_off, outgrown, unread)
+        unread.clear()
 
 
 class _Meter:

@@ -58,8 +58,8 @@ class Timeline:
         return gap
 
     def drift(self) -> Drift | None:
-        counted, late = np.array(self._knots).T
-        if np.abs(late).max() <= LEAST_DRIFT:
+        counted, late = np.array([*self._knots, (self._counted, self._late)]).T
+        if np.abs(late[:-1]).max() <= LEAST_DRIFT:
             return None
         # However the timestamps fall behind, time must go forward.
         return Drift(counted, np.maximum.accumulate(late + counted / 2) - counted / 2)

@@ -142,12 +142,13 @@ class _Fitter:
                 self.notes.append(f"{path.name} is {-20 * np.log10(self._gain):.1f} dB quieter, so as not to clip.")
 
     def push(self, block: Floats, last: bool = False) -> Floats:
+        with np.errstate(over="ignore"):
+            block = block.astype(np.float32, copy=False)
         if not np.isfinite(block).all():
             raise UnbabbleError(
                 f"cannot write {self._path}: the result holds samples that are not finite; try another method"
             )
         self.time += block.shape[1] / self._rate
-        block = block.astype(np.float32, copy=False)
         if self._gain != 1:
             block = block * np.float32(self._gain)
         if self._resampler:
