@@ -17,6 +17,7 @@ from unbabble.dsp.stream import FrameStream
 from unbabble.errors import UnbabbleError
 from unbabble.extraction.enrolment import enroll
 from unbabble.extraction.findings import Findings
+from unbabble.extraction.recording import extract_groups
 from unbabble.extraction.voice import Voice
 
 METHODS = {"auto": "guided", "guided": "guided", "two-step": "two-step"}
@@ -73,8 +74,11 @@ def extract_source(
     wanted, strength, chosen = as_voices(voices), check_strength(strength), load_method(method)
     findings = Findings(METHODS[method])
 
+    def run(group: Source, found: Findings) -> Iterator[Floats]:
+        return chosen.extract_blocks(group, wanted, found)
+
     def blocks() -> Iterator[Floats]:
-        kept = chosen.extract_blocks(source, wanted, findings) if strength else source.blocks("Copying")
+        kept = extract_groups(source, run, findings) if strength else source.blocks("Copying")
         return _blended(source, kept, strength) if 0 < strength < 1 else kept
 
     return Result.single(Shape.of(source), blocks, findings)

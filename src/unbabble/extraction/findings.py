@@ -1,5 +1,6 @@
 """What an extraction found in the recording."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -13,6 +14,7 @@ Span = tuple[float, float]  # start and end, in seconds
 
 LEAST_SPEECH = 1.0  # seconds; less than this says nothing of whose speech it is
 LEAST_VOICE = 0.25  # seconds; about a word
+SAME_HUM = 0.02  # of the frequency
 
 
 @dataclass
@@ -23,6 +25,9 @@ class Findings:
     speech: list[Span] | None = None  # anyone speaks
     voices: list[list[Span]] | None = None  # each given voice speaks
     noise: list[Span] = field(default_factory=list)  # taken as noise alone
+    groups: list[tuple[int, ...]] = field(default_factory=list)  # channels, from 0, that were cleaned together
+    hum: list[float] = field(default_factory=list)  # Hz: the fundamental of each hum or whine that was subtracted
+    rumble: bool = False  # an offset or rumble outweighed the rest, and was subtracted
 
     @property
     def voice_seconds(self) -> list[float] | None:
@@ -34,6 +39,27 @@ class Findings:
         """True where voices were given and there is speech, but none of it is theirs."""
         found = self.voice_seconds
         return bool(found) and total(self.speech or []) >= LEAST_SPEECH and sum(found or []) < LEAST_VOICE
+
+    def add_hum(self, hertz: float) -> None:
+        """Note a hum, unless it is a known one that has drifted."""
+        if all(abs(hertz - known) > SAME_HUM * known for known in self.hum):
+            self.hum = sorted([*self.hum, round(hertz, 1)])
+
+    def merge(self, parts: Sequence["Findings"]) -> None:
+        """Take what a method found in each group of channels. Someone speaks if they do in any."""
+        if parts[0].speech is not None:
+            self.speech = covered([part.speech or [] for part in parts])
+        if parts[0].voices is not None:
+            self.voices = [covered(each) for each in zip(*(part.voices or [] for part in parts), strict=True)]
+        self.noise = covered([part.noise for part in parts], len(parts))
+
+
+def covered(lists: Sequence[list[Span]], times: int = 1) -> list[Span]:
+    """The spans that at least `times` of these lists cover."""
+    starts, ends = np.sort(np.reshape([span for spans in lists for span in spans], (-1, 2)), axis=0).T
+    edges = np.union1d(starts, ends)
+    depth = np.searchsorted(starts, edges, "right") - np.searchsorted(ends, edges, "right")
+    return [(start, end) for start, end in edges[runs(depth >= times)].tolist()]
 
 
 def total(spans: list[Span]) -> float:
