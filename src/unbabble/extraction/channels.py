@@ -24,6 +24,7 @@ BAND_EDGES = (120, 600, 1800, 5000)  # Hz; wide, to even out a room's peaks. Hig
 DEPTH = 10 ** (-35 / 10)  # of a band's loud frames; what lies further down does not steer a filter
 TOLERANCE, GROSS = 10.0, 20.0  # dB
 PANNED, WIDEST_PAN = 0.9, 15.0  # correlation at no delay; dB
+MIXED_SHARE = 0.2  # of the power that is plainly panned, as talkers who overlap are not
 STRAY_SHARE, GROSS_SHARE = 0.1, 0.25  # of the whole recording; of any one stretch
 
 
@@ -41,20 +42,19 @@ def band_covariances(frames: Floats, rate: int) -> NDArray[np.float64]:
     return np.stack([band @ band.swapaxes(1, 2) for band in bands], axis=1)
 
 
-def stray_shares(covariances: NDArray[np.float64]) -> NDArray[np.float64]:
-    """(2, channels, channels): the share of frames and bands that stray from the pair's balance, and stray grossly."""
+def imbalances(covariances: NDArray[np.float64]) -> NDArray[np.float64]:
+    """(frames, bands, channels, channels): by how many dB each pair strays from its usual balance."""
     powers = np.diagonal(covariances, axis1=2, axis2=3)
     loud = np.sort(powers, axis=0)[len(powers) * 19 // 20]
     decibels = 10 * np.log10(powers + DEPTH * loud + 1e-30)
     differences = decibels[..., :, None] - decibels[..., None, :]
     products = np.sqrt(powers[..., :, None] * powers[..., None, :]) + 1e-60
-    balance = (differences * products).sum(axis=0) / products.sum(axis=0)
-    strays = np.abs(differences - balance)
     # A mixing desk puts each sound where it likes, and the ambience in the middle.
     panned = (np.abs(covariances) > PANNED * products) & (np.abs(differences) < WIDEST_PAN)
-    mixed = (panned * products).sum(axis=(0, 1)) > products.sum(axis=(0, 1)) / 2
-    strays = np.where(mixed, np.minimum(strays, np.abs(differences)) * ~panned, strays)
-    return np.stack([(strays > limit).mean(axis=(0, 1)) for limit in (TOLERANCE, GROSS)])
+    mixed = (panned * products).sum(axis=(0, 1)) > MIXED_SHARE * products.sum(axis=(0, 1))
+    weights = np.where(mixed & ~panned, 1e-3 * products, products)  # so that a loud intruder does not set the balance
+    strays = np.abs(differences - (differences * weights).sum(axis=0) / weights.sum(axis=0))
+    return np.asarray(np.where(mixed, np.minimum(strays, np.abs(differences)) * ~panned, strays))
 
 
 def grouped(links: Links) -> list[Group]:
@@ -81,8 +81,9 @@ def find_groups(source: Source) -> list[Group]:
     silent = np.ones(source.channels, bool)
     for k in range(stretches):
         stretch = np.stack(list(itertools.islice(frames, (len(starts) + k) // stretches)))
-        shares = stray_shares(band_covariances(stretch, source.rate))
-        strays, gross = strays + shares[0] / stretches, np.maximum(gross, shares[1])
+        decibels = imbalances(band_covariances(stretch, source.rate))
+        strays += (decibels > TOLERANCE).mean(axis=(0, 1)) / stretches
+        gross = np.maximum(gross, (decibels > GROSS).mean(axis=(0, 1)))
         silent &= ~stretch.any(axis=(0, 2))
     # Any filter suits silence, so a silent channel needs none of its own.
     return grouped((strays < STRAY_SHARE) & (gross < GROSS_SHARE) | silent | silent[:, None])

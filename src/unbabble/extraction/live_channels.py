@@ -8,9 +8,18 @@ from numpy.typing import NDArray
 
 from unbabble.dsp.arrays import Floats
 from unbabble.dsp.stream import FrameStream
-from unbabble.extraction.channels import STRAY_SHARE, Group, band_covariances, frame_size, grouped, stray_shares
+from unbabble.extraction.channels import (
+    GROSS,
+    STRAY_SHARE,
+    TOLERANCE,
+    Group,
+    band_covariances,
+    frame_size,
+    grouped,
+    imbalances,
+)
 
-FRAME_HOPS, CHECK_HOPS = 5, 15  # from one frame to the next, and from one decision to the next
+FRAME_HOPS, CHECK_HOPS = 5, 10  # from one frame to the next, and from one decision to the next
 FRAMES, LEAST_FRAMES = 32, 18  # about 5 and 3 s
 JOIN, SPLIT = STRAY_SHARE / 2, 1.5 * STRAY_SHARE
 LIVELY = 4.0  # loud frames' power over quiet ones'; steady noise alone says nothing of where speech will be
@@ -59,10 +68,11 @@ class LiveGroups:
             self.streams = {group: self.streams.get(group) or self._primed(group) for group in groups}
 
     def _relink(self, covariances: NDArray[np.float64]) -> None:
-        strays = stray_shares(covariances)[0]
+        decibels = imbalances(covariances)
+        strays, sudden = (decibels > TOLERANCE).mean(axis=(0, 1)), (decibels[-2:] > GROSS).mean(axis=(0, 1)) > 0.5
         powers = np.sort(np.diagonal(covariances, axis1=2, axis2=3).sum(axis=1), axis=0)
         lively = powers[-3] > LIVELY * powers[2]
-        self._apart_until[strays > SPLIT] = self._hops + APART_HOPS
+        self._apart_until[(strays > SPLIT) | sudden] = self._hops + APART_HOPS
         self._links |= (strays < JOIN) & lively & lively[:, None]
         self._links &= self._apart_until <= self._hops
 

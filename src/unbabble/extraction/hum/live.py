@@ -54,7 +54,10 @@ class _Follower:
 
     def step(self, frame: Floats) -> Floats:
         self._phase = (self._phase + self._turn) % (2 * np.pi)
-        observed, expected = self._oscillators.measure(frame), self._amplitudes * np.exp(1j * self._orders * self._phase)
+        observed, expected = (
+            self._oscillators.measure(frame),
+            self._amplitudes * np.exp(1j * self._orders * self._phase),
+        )
         self._errors = np.maximum(squared(observed - expected), MEMORY * self._errors)
         weights = self._orders / (self._errors + self._noise)
         information = float(np.vdot(weights * self._orders, squared(expected)))

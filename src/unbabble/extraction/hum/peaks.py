@@ -60,5 +60,5 @@ def harmonic_series(peaks: Reals, levels: Reals) -> tuple[float, NDArray[np.intp
     members = fits[best] > 0
     found = harmonics[best, members]
     fundamental = float(found @ peaks[members] / (found @ found))
-    hidden = np.arange(1, min(1.5 * found.max(), FILLED_TO / fundamental)) if len(found) > 2 else []
+    hidden = np.arange(1, min(1.5 * found.max(), FILLED_TO / fundamental) if len(found) > 2 else 1)
     return fundamental, np.union1d(found, hidden).astype(np.intp)

@@ -27,7 +27,7 @@ TAKEN = 30.0  # Hz around a tone, within which a frame cannot tell another from 
 class Oscillators:
     """Measures and makes tones of fixed frequencies, a frame at a time."""
 
-    def __init__(self, hertz: Reals, rate: int) -> None:
+    def __init__(self, hertz: NDArray[Any], rate: int) -> None:
         self.hop = hop_at(rate)
         times = np.arange(-self.hop, self.hop)
         waves = turned(2 * np.pi / rate * np.outer(hertz, times))

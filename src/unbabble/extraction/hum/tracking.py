@@ -38,11 +38,11 @@ class Hum:
 
     @property
     def hertz(self) -> Reals:
-        return self.fundamental * self.harmonics.astype(float)
+        return np.asarray(self.fundamental * self.harmonics, float)
 
     @property
     def phasors(self) -> Phasors:
-        return self.amplitudes * turned(self.harmonics[:, None] * self.phase)
+        return np.asarray(self.amplitudes * turned(self.harmonics[:, None] * self.phase))
 
     @property
     def power(self) -> Reals:
@@ -165,7 +165,7 @@ def moving_mean(values: Reals, width: int) -> Reals:
     """Along each row, over an odd number of frames."""
     frames, half = values.shape[1], width // 2
     padded = np.hstack([values[:, :half], values, values[:, -half:]])
-    return sum((padded[:, k : k + frames] for k in range(1, width)), padded[:, :frames]) / width
+    return np.asarray(sum(padded[:, k : k + frames] for k in range(width)) / width)
 
 
 def _low_quantile(values: Reals) -> Reals:
@@ -178,4 +178,5 @@ def _splines(frames: int, knot: int) -> Reals:
     """(frames, knots): quadratic B-splines, about `knot` frames apart."""
     pieces = -(-frames // knot)
     distance = np.abs(np.linspace(0, pieces, frames)[:, None] + 0.5 - np.arange(pieces + 2))
-    return np.where(distance < 0.5, 0.75 - distance**2, 0.5 * np.maximum(1.5 - distance, 0) ** 2)
+    splines: Reals = np.where(distance < 0.5, 0.75 - distance**2, 0.5 * np.maximum(1.5 - distance, 0) ** 2)
+    return splines
