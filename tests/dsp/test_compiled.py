@@ -5,10 +5,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numba
+import numpy as np
 import pytest
 
 from unbabble.dsp import atomic
 from unbabble.dsp.kernels import compiled
+from unbabble.dsp.kernels.lanes import WIDTH, lanes
 
 EVERY_JOB = """
 import hashlib, logging, sys
@@ -85,3 +88,25 @@ def test_a_full_disk_under_the_cache_fails_nothing(build, tmp_path, monkeypatch)
     monkeypatch.setattr(atomic.Path, "write_bytes", full)
     assert shifted(10) == 11
     assert not list(tmp_path.rglob("*.nbc"))
+
+
+@numba.njit  # not cached, since the cache does not notice edits to tests
+def through_a_view(count):
+    view = lanes(np.ones((count, WIDTH), np.float32))
+    reuses_the_memory = np.full((count, WIDTH), 7, np.float32)
+    sums = lanes(reuses_the_memory)
+    for k in range(count):
+        sums[k] += view[k]
+    return reuses_the_memory
+
+
+def test_a_view_of_lanes_keeps_its_array_alive():
+    np.testing.assert_array_equal(through_a_view(20), np.full((20, WIDTH), 8))
+
+
+@pytest.mark.parametrize(("features", "panel"), [(None, 16), ("+avx2", 16), ("+avx2,+avx512f", 64)])
+def test_the_vector_layout_follows_the_cache_s_key_and_not_the_machine(features, panel):
+    settings = {name: value for name, value in os.environ.items() if name != "NUMBA_CPU_FEATURES"}
+    settings |= {"NUMBA_CPU_NAME": "generic"} | ({"NUMBA_CPU_FEATURES": features} if features else {})
+    command = [sys.executable, "-c", "from unbabble.dsp.kernels.dense import PANEL; print(PANEL)"]
+    assert int(subprocess.check_output(command, env=settings)) == panel

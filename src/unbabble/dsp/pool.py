@@ -8,6 +8,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
 import numpy as np
@@ -19,23 +20,28 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 MAX_THREADS = 8  # each thread holds a window of sound, so memory grows with their number
-WORKER_NAME = "unbabble-worker"
 
+_granted: ContextVar[int | None] = ContextVar("threads", default=None)  # by the pool that this thread works for
 _blas_lock = threading.Lock()
 _blas_users = 0
 _blas_limit: Any = None
 
 
 def thread_count() -> int:
-    """`UNBABBLE_THREADS`, or else the cores that this process may use."""
-    if threading.current_thread().name.startswith(WORKER_NAME):
-        return 1
+    """The threads that the caller may use: what its pool granted, `UNBABBLE_THREADS`, or else the process's cores."""
+    if granted := _granted.get():
+        return granted
     if wanted := os.environ.get("UNBABBLE_THREADS"):
         if not wanted.isdecimal() or int(wanted) < 1:
             raise UnbabbleError(f"UNBABBLE_THREADS is {wanted!r}; set it to a whole number from 1 up")
         return int(wanted)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return min(cores, MAX_THREADS)
+
+
+def workers(count: int) -> ThreadPoolExecutor:
+    """A pool that divides the caller's threads among its tasks, so that their own pools do not multiply them."""
+    return ThreadPoolExecutor(count, "unbabble", _granted.set, (max(1, thread_count() // count),))
 
 
 @functools.cache
@@ -91,7 +97,7 @@ def serial_blas() -> Iterator[None]:
 
 
 def ordered_map(function: Callable[[Item], Result], items: Iterable[Item], most: int = MAX_THREADS) -> Iterator[Result]:
-    """`map` on at `most` so many of the package's threads, reading a little ahead. Inside a worker it runs in place."""
+    """`map` on at `most` so many of the package's threads, reading a little ahead. With one, it runs in place."""
     _keep_freed_memory()
     items = iter(items)
     threads = min(thread_count(), most)
@@ -102,7 +108,7 @@ def ordered_map(function: Callable[[Item], Result], items: Iterable[Item], most:
         if alone:
             yield from map(function, items)
             return
-        pool = ThreadPoolExecutor(threads, WORKER_NAME)
+        pool = workers(threads)
         pending: deque[Future[Result]] = deque()
         try:
             for item in items:

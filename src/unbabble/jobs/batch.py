@@ -5,13 +5,13 @@ import functools
 import itertools
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import Executor, Future, ThreadPoolExecutor, as_completed
+from concurrent.futures import Executor, Future, as_completed
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from unbabble.dsp.atomic import writing
-from unbabble.dsp.pool import WORKER_NAME, thread_count
+from unbabble.dsp.pool import thread_count, workers
 from unbabble.errors import UnbabbleError
 from unbabble.extraction import Voice
 from unbabble.jobs import names
@@ -196,8 +196,7 @@ def dask_executor(address: str) -> Iterator[Executor]:
 
 def _local(stack: contextlib.ExitStack, threads: int) -> tuple[Executor, Progress]:
     """A pool, and a progress callback that stops its tasks when `stack` closes."""
-    # Under the package's own name for workers, tasks start no threads of their own.
-    pool = stack.enter_context(ThreadPoolExecutor(max(threads, 1), WORKER_NAME if threads > 1 else "unbabble-batch"))
+    pool = stack.enter_context(workers(max(threads, 1)))
     closed = threading.Event()
     stack.callback(closed.set)
 

@@ -135,7 +135,6 @@ def _improve(
             rounding = 4.0 * ROUNDING * trace(old[n], mics)
             for i in range(mics):
                 new[i, i] += spread + rounding * dot(turn[i], turn[i], mics)[0]
-    heap[0, 0, 0, 0] = 0  # a view of lanes does not keep its array alive
 
 
 @kernel

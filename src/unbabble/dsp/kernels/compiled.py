@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import caching, event, serialize
+from numba.core import caching, codegen, event, serialize
 from numba.core.runtime.nrt import rtsys
 
 from unbabble.dsp.atomic import atomic_path
@@ -49,6 +49,16 @@ def inlined(function: Function) -> Function:
     return cast(Function, numba.njit(**options)(function))
 
 
+def target_features() -> list[str]:
+    """The processor features that kernels are compiled for, such as "+avx2". They are part of the cache's key.
+
+    A constant that goes into a kernel must follow these and not the machine, or another machine would load code that
+    does not fit its arrays.
+    """
+    chosen = numba.config.CPU_FEATURES  # type: ignore[attr-defined]
+    return str(codegen.get_host_cpu_features() if chosen is None else chosen).split(",")
+
+
 @functools.cache
 def stamp(folder: str) -> bytes:
     """A hash of all the source that can be compiled into a kernel of one of the package's folders."""
@@ -81,8 +91,8 @@ class _Cache(caching.FunctionCache):
             with contextlib.suppress(UnbabbleError), atomic_path(self._path(sig, data.codegen)) as file:
                 file.write_bytes(self._stamp + serialize.dumps(self._impl.reduce(data)))
 
-    def _path(self, sig: Any, codegen: Any) -> Path:
-        form = hashlib.sha256(repr((sig, codegen.magic_tuple())).encode()).hexdigest()[:16]
+    def _path(self, sig: Any, target: Any) -> Path:
+        form = hashlib.sha256(repr((sig, target.magic_tuple())).encode()).hexdigest()[:16]
         return Path(self.cache_path, f"{self._impl.filename_base}.{form}.nbc")
 
 

@@ -7,21 +7,21 @@ Integers also multiply twice as fast as floats, as x86 processors take two produ
 from typing import Any
 
 import numpy as np
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from unbabble.dsp.arrays import Floats
-from unbabble.dsp.kernels.compiled import kernel
+from unbabble.dsp.kernels.compiled import kernel, target_features
 
 # (panels, pairs of inputs + TAIL, 2 * PANEL). Each row holds, output by output, the weights of one pair.
 Layer = NDArray[np.int8]
 TAIL = 4  # rows at a panel's end: the bytes of its float32 scales, then of its biases
 
 # A tile of ROWS by PANEL sums must fit in the processor's vector registers.
-PANEL = 64 if binding.get_host_cpu_features().get("avx512f") else 16
+PANEL = 64 if "+avx512f" in target_features() else 16
 ROWS = 6
 CACHE_LINE = 64
 MAX_INPUTS = 1024

@@ -88,12 +88,12 @@ def larger(typing: Any, first: Any, second: Any) -> Any:
     return _LANES(_LANES, _LANES), lambda context, builder, _, v: builder.select(builder.fcmp_ordered(">", *v), *v)
 
 
-def _array(context: Any, builder: Any, kind: Any, data: Any, shape: list[Any]) -> Any:
+def _array(context: Any, builder: Any, kind: Any, data: Any, shape: list[Any], owner: Any = None) -> Any:
     strides = [cgutils.intp_t(4 * WIDTH)]
     for size in shape[:0:-1]:
         strides.insert(0, builder.mul(strides[0], size))
     array = context.make_array(kind)(context, builder)
-    populate_array(array, builder.bitcast(data, array.data.type), shape, strides, strides[-1], None)
+    populate_array(array, builder.bitcast(data, array.data.type), shape, strides, strides[-1], owner)
     return array._getvalue()
 
 
@@ -105,14 +105,16 @@ def _view(floats: Any, axes: int) -> Any:
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         array = context.make_array(floats)(context, builder, values[0])
         *outer, last = cgutils.unpack_tuple(builder, array.shape)
-        return _array(context, builder, kind, array.data, [*outer, builder.udiv(last, last.type(WIDTH))][:axes])
+        shape = [*outer, builder.udiv(last, last.type(WIDTH))][:axes]
+        context.nrt.incref(builder, floats, values[0])
+        return _array(context, builder, kind, array.data, shape, array.meminfo)
 
     return kind(floats), emit
 
 
 @_intrinsic
 def lanes(typing: Any, floats: Any) -> Any:
-    """View C-ordered float32 (..., WIDTH) as an array (...) of lanes. The view does not keep its array alive."""
+    """View C-ordered float32 (..., WIDTH) as an array (...) of lanes. Like any view, it keeps its array alive."""
     return _view(floats, floats.ndim - 1)
 
 
