@@ -153,7 +153,7 @@ def test_loudness_is_reached_without_clipping(tmp_path, gain, target, suffix):
 def test_silence_is_not_made_loud(tmp_path):
     report = jobs.extract_file(save(tmp_path / "a.wav", np.zeros(RATE)), options=Options(loudness=-16))
     assert not load(report.paths()[0]).any()
-    assert [finding.kind for finding in report.findings] == ["no_speech", "level_kept"]
+    assert [finding.kind for finding in report.findings] == ["no_speech", "silent_result", "level_kept"]
 
 
 def test_a_missing_extra_is_named_before_the_work(tmp_path, street, monkeypatch):

@@ -26,11 +26,15 @@ def desk():
     return voices, np.array([[1, 0.6], [0.4, 1]], np.float32) @ voices
 
 
-@pytest.mark.parametrize(("job", "least"), [("extract", 5), ("separate", 10), ("debleed", 15)])
+@pytest.mark.parametrize(
+    ("job", "least"), [("extract", 5), ("separate", 10), ("debleed", 15), ("dereverb", 1), ("mix", 5)]
+)
 def test_the_demo_s_gain_is_that_of_its_files(tmp_path, job, least):
     report = jobs.run_demo(job, tmp_path)
     truth = jobs.make_example(job, tmp_path / "again").truth
     results = np.concatenate([load(path) for path in report.paths()])
+    if job == "mix":  # the one job that changes the level
+        results *= truth.std() / results.std()
     best = [max(decibels(voice, result) for result in results) for voice in truth]
     assert report.found["after"] == pytest.approx(np.mean(best), abs=1)
     assert report.found["gain"] > least

@@ -31,6 +31,8 @@ def build_app() -> App:
         commands.extract,
         commands.separate,
         commands.debleed,
+        commands.dereverb,
+        commands.mix,
         live.live,
         commands.score,
         commands.serve,

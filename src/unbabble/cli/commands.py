@@ -1,6 +1,7 @@
 """The commands that work on files. Their docstrings are their help."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -8,14 +9,14 @@ from cyclopts import Parameter
 
 from unbabble import jobs as work
 from unbabble.cli.display import progress_display, say, show, show_json
-from unbabble.cli.parameters import Common, Force, Jobs, Json, Output, Scheduler, Strength, Voices
+from unbabble.cli.parameters import Common, Force, Jobs, Json, Output, Scheduler, Strength, Voices, options_but
 from unbabble.cli.running import run, run_each
 from unbabble.errors import UnbabbleError
-from unbabble.jobs.report import DEFAULTS
+from unbabble.jobs.report import ALL_STAGES, DEFAULTS, Options, Stages
 
 
 def demo(
-    job: Literal["extract", "separate", "debleed"] | None = None,
+    job: Literal["extract", "separate", "debleed", "dereverb", "mix"] | None = None,
     /,
     *,
     output: Output = None,
@@ -129,6 +130,74 @@ def debleed(
         align: Also write every track on the first one's clock, in the subfolder aligned.
     """
     run(work.debleed_files, tracks, output, json=json, strength=strength, align=align, options=options)
+
+
+def dereverb(
+    recordings: list[Path],
+    /,
+    *,
+    output: Output = None,
+    strength: Strength = 1.0,
+    options: Annotated[Options, options_but("dereverb")] = DEFAULTS,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    json: Json = False,
+) -> int:
+    """Remove a room's echo.
+
+    Args:
+        recordings: Sound or video files, each dried on its own, or a folder of them.
+        output: A file, whose extension sets the format, or a folder. By default, NAME.clean.EXT beside the input.
+    """
+    settings = {"strength": strength, "options": options}
+    return run_each("dereverb", recordings, output, jobs, scheduler, json, settings, alone=work.dereverb_file)
+
+
+def mix(
+    tracks: list[Path],
+    /,
+    *,
+    output: Output = None,
+    intro: Path | None = None,
+    outro: Path | None = None,
+    music: Path | None = None,
+    title: str | None = None,
+    artist: str | None = None,
+    cover: Path | None = None,
+    stems: bool = False,
+    loudness: float | None = None,
+    strength: Strength = 1.0,
+    stages: Annotated[Stages, Parameter(name="*", negative=None, group="Stages")] = ALL_STAGES,
+    options: Annotated[Options, options_but("dereverb", "residual", "loudness")] = DEFAULTS,
+    json: Json = False,
+) -> None:
+    """Make a finished episode from raw tracks: aligned, cleaned and level.
+
+    Args:
+        tracks: One file per person, from any recorders, or one mixed file. If the first is a video, its picture stays.
+        output: A file, whose extension sets the format, or a folder. By default, NAME.mix.EXT beside the first track.
+        intro: Music to put before the talk.
+        outro: Music to put after it.
+        music: Music to play from the start of the talk, lowered under speech.
+        title: The episode's title, for its tags.
+        artist: The show or its makers, likewise.
+        cover: A JPEG or PNG file, as its cover art.
+        stems: Also write each track as it sounds in the mix, and the turns as labels, in the folder NAME.stems.
+        loudness: The episode's loudness in LUFS, -16 by default.
+    """
+    settings = {"intro": intro, "outro": outro, "music": music, "title": title, "artist": artist, "cover": cover}
+    options = replace(options, loudness=loudness)
+    run(
+        work.mix_files,
+        tracks,
+        output,
+        json=json,
+        stems=stems,
+        strength=strength,
+        stages=stages,
+        options=options,
+        **settings,
+    )
 
 
 def score(

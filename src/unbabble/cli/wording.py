@@ -3,6 +3,7 @@
 from unbabble.jobs import Finding
 
 REMEDIES = {
+    "speechless_track": "if it is music, give it as --music, --intro or --outro",
     "counted": "if that is wrong, give --speakers",
 }
 

@@ -4,15 +4,16 @@ import functools
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from unbabble.dsp.arrays import Floats
 from unbabble.dsp.kernels.compiled import kernel
-from unbabble.dsp.limiter import Limiter
+from unbabble.dsp.limiter import CONTEXT, HOP_SECONDS, limiting_gains
 from unbabble.dsp.result import Result, Shape
-from unbabble.dsp.source import Source
+from unbabble.dsp.source import BLOCK, Source, spans
 
 Powers = NDArray[np.float64]
 
@@ -20,7 +21,7 @@ STEP = 0.1  # seconds; the standard's blocks are four of these
 GATE = -70.0  # LUFS; the standard counts nothing quieter
 RELATIVE_GATE = -10.0  # LU under the mean of what passed the first gate
 OFFSET = -0.691  # dB; makes a 997 Hz tone read its own level
-TOLERANCE = 0.1  # LU
+TOLERANCE, MOST_STEPS = 0.02, 20  # LU; tries at a gain
 MOST_EXTRA = 9.0  # dB of gain that may go to make up for the limiter
 PHASES, TAPS = 8, 32  # of the interpolator that finds peaks between samples
 NEAR_PEAK = 0.5  # of a true peak, the least that a sample beside it has in any sound but a test signal
@@ -67,24 +68,38 @@ def measure(blocks: Iterable[Floats], rate: int, channels: int) -> float | None:
     return integrated(meter.powers)
 
 
-def measure_with_peak(source: Source, stage: str = "") -> tuple[float | None, float]:
-    """The integrated loudness in LUFS, and the true peak in dBTP, in one pass."""
-    meter, peak = Meter(source.rate, source.channels), 1e-10
-    held = silence = np.zeros((source.channels, TAPS), np.float32)
-    for block in source.blocks(stage):
-        meter.push(block)
-        audio = np.concatenate([held, block], axis=1)
-        peak, held = float(true_peaks(audio, audio.shape[1], peak)[0]), audio[:, -TAPS:]
-    peak = float(true_peaks(np.concatenate([held, silence], axis=1), 2 * TAPS, peak)[0])
-    return integrated(meter.powers), 20 * math.log10(peak)
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """The K-weighted power and the true peak of each of a limiter's hops: all that choosing a gain needs."""
 
+    source: Source
+    hop: int
+    powers: Powers
+    peaks: Floats
 
-def true_peaks(audio: Floats, hop: int, floor: float) -> Floats:
-    """`limiter.sample_peaks`, for the wave between the samples too. The outer half of `TAPS` is context only."""
-    peaks = np.full(audio.shape[1] // hop, floor, np.float32)
-    for channel in audio:
-        _raise_to_true_peaks(np.array(channel), hop, _interpolator(), peaks)
-    return peaks
+    @classmethod
+    def of(cls, source: Source, stage: str = "Measuring loudness") -> Self:
+        meter, peaks = Meter(source.rate, source.channels, HOP_SECONDS), []
+        size, margin = BLOCK // meter.hop * meter.hop, TAPS // 2
+        starts = range(0, source.samples, size)
+        for audio in spans(source.blocks(stage), ((start - margin, start + size + margin) for start in starts)):
+            meter.push(audio[:, margin:-margin])
+            peaks.append(np.zeros(size // meter.hop, np.float32))
+            for channel in audio:
+                _raise_to_true_peaks(channel, meter.hop, _interpolator(), peaks[-1])
+        hops = -(-source.samples // meter.hop)
+        return cls(source, meter.hop, meter.powers[:hops], np.concatenate(peaks)[:hops])
+
+    @property
+    def true_peak(self) -> float:
+        """In dBTP."""
+        return 20 * math.log10(max(float(self.peaks.max()), 1e-10))
+
+    def loudness(self, gains: Powers | float = 1.0) -> float | None:
+        """The integrated loudness in LUFS, with these factors on the hops."""
+        hops = round(STEP / HOP_SECONDS)
+        powers = (self.powers * np.square(gains))[: len(self.powers) // hops * hops]
+        return integrated(powers.reshape(-1, hops).mean(axis=1))
 
 
 @dataclass(frozen=True)
@@ -93,26 +108,40 @@ class Findings:
     loudness: float | None  # LUFS of the result; None where the source was too quiet or short, and got no gain
 
 
-def at_loudness(source: Source, target: float, ceiling: float) -> Result[Findings]:
+def at_loudness(profile: Profile, target: float, ceiling: float) -> Result[Findings]:
     """The sound at the one gain that makes it `target` LUFS, with true peaks eased under `ceiling` dBTP."""
-    stage = "Measuring loudness"
-    gain, reached = 0.0, measure(source.blocks(stage), source.rate, source.channels)
+    source, hop, peaks = profile.source, profile.hop, np.pad(profile.peaks, CONTEXT)
+
+    def limited(gain: float) -> Powers:
+        return 10 ** (gain / 20) * limiting_gains(peaks, 10 ** ((ceiling - gain) / 20))
+
+    gain, reached, edges = 0.0, profile.loudness(), limited(0.0)
     if reached is not None:
         most = target - reached + MOST_EXTRA
-        for _ in range(6):  # the limiter takes some loudness away, and the gate lets more in
-            gain = min(gain + target - reached, most)
-            reached = measure(_amplified(source, gain, ceiling, stage), source.rate, source.channels) or GATE
+        for _ in range(MOST_STEPS):  # the limiter takes some loudness away, and the gate lets more in
+            edges = limited(gain := min(gain + target - reached, most))
+            reached = profile.loudness((edges[:-1] + edges[1:]) / 2) or GATE
             if abs(reached - target) <= TOLERANCE or gain == most:
                 break
-    blocks = functools.partial(_amplified, source, gain, ceiling, "Writing")
+
+    def blocks() -> Iterator[Floats]:
+        return gliding(source.blocks("Writing"), edges, hop)
+
     return Result.single(Shape.of(source), blocks, Findings(gain, reached))
 
 
-def _amplified(source: Source, gain: float, ceiling: float, stage: str) -> Iterator[Floats]:
-    limiter = Limiter(source.rate, source.channels, 10 ** (ceiling / 20), true_peaks)
-    for block in source.blocks(stage):
-        yield limiter.push(block * np.float32(10 ** (gain / 20)))
-    yield limiter.flush()
+def gliding(blocks: Iterable[Floats], factors: Powers, hop: int, first: float = 0.0) -> Iterator[Floats]:
+    """Blocks times a gain that moves in straight lines through `factors`, one each `hop` samples from `first` on."""
+    at = 0
+    for block in blocks:
+        start, at = at, at + block.shape[1]
+        low = min(max(start // hop - 1, 0), len(factors) - 1)
+        near = factors[low : at // hop + 2]
+        if np.ptp(near):
+            places = first + hop * np.arange(low, low + len(near))
+            yield block * np.interp(np.arange(start, at), places, near).astype(np.float32)
+        else:
+            yield block * np.float32(near[0])
 
 
 def _k_weighting(rate: int) -> NDArray[np.float64]:
@@ -159,11 +188,18 @@ def _add_weighted_squares(audio: Floats, filters: Powers, state: Powers, hop: in
 
 @kernel
 def _raise_to_true_peaks(audio: Floats, hop: int, table: Floats, peaks: Floats) -> None:
+    """Raise each hop's peak to that of the wave between its samples. `audio` has half of `TAPS` more on both sides."""
     for k in range(len(peaks)):
-        peak = peaks[k]
-        for n in range(max(k * hop, TAPS // 2 - 1), min((k + 1) * hop, len(audio) - TAPS // 2)):
-            if max(abs(audio[n]), abs(audio[n + 1])) > NEAR_PEAK * peak:
-                for phase in range(PHASES):
+        first, peak = k * hop + TAPS // 2, peaks[k]
+        for n in range(first, first + hop):
+            peak = max(peak, abs(audio[np.uint64(n)]))
+        for n in range(first, first + hop):
+            before, here = audio[np.uint64(n - 1)], audio[np.uint64(n)]
+            after, later = audio[np.uint64(n + 1)], audio[np.uint64(n + 2)]
+            # A crest lies beside a sample at which the wave turns.
+            turns = (here - before) * (after - here) <= 0 or (after - here) * (later - after) <= 0
+            if turns and max(abs(here), abs(after)) > NEAR_PEAK * peak:
+                for phase in range(1, PHASES):
                     value = np.float32(0)
                     for tap in range(TAPS):
                         value += audio[np.uint64(n + 1 - TAPS // 2 + tap)] * table[phase, tap]

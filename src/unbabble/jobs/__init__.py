@@ -7,13 +7,15 @@ To cancel a job, raise from the callback; `Cancelled` is there for that. Names l
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from unbabble.jobs.report import Cancelled, Finding, Options, Output, Progress, Report
+from unbabble.jobs.report import Cancelled, Finding, Options, Output, Progress, Report, Stages
 
 if TYPE_CHECKING:
     from unbabble.jobs.batch import BatchReport, run_files, run_folder
     from unbabble.jobs.debleeding import debleed_files
     from unbabble.jobs.demo import Example, make_example, run_demo
+    from unbabble.jobs.dereverbing import dereverb_file
     from unbabble.jobs.extracting import enroll_files, extract_file
+    from unbabble.jobs.mixing import mix_files
     from unbabble.jobs.scoring import score_files
     from unbabble.jobs.separating import separate_files
     from unbabble.jobs.voices import load_voice
@@ -27,11 +29,14 @@ __all__ = [
     "Output",
     "Progress",
     "Report",
+    "Stages",
     "debleed_files",
+    "dereverb_file",
     "enroll_files",
     "extract_file",
     "load_voice",
     "make_example",
+    "mix_files",
     "run_demo",
     "run_files",
     "run_folder",
@@ -43,10 +48,12 @@ _HOMES = {
     "BatchReport": "batch",
     "Example": "demo",
     "debleed_files": "debleeding",
+    "dereverb_file": "dereverbing",
     "enroll_files": "extracting",
     "extract_file": "extracting",
     "load_voice": "voices",
     "make_example": "demo",
+    "mix_files": "mixing",
     "run_demo": "demo",
     "run_files": "batch",
     "run_folder": "batch",

@@ -1,11 +1,14 @@
 """Examples that need no input: two synthetic voices, mixed afresh, with the truth kept for measuring."""
 
 import itertools
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from unbabble.dsp.arrays import Floats, check_method
 from unbabble.dsp.resample import resample
@@ -14,14 +17,12 @@ from unbabble.jobs.outputs import outputs
 from unbabble.jobs.report import Finding, Options, Output, PathLike, Progress, Report
 from unbabble.media import Writer, read
 
-Job = Literal["extract", "separate", "debleed"]
-
-JOBS: tuple[Job, ...] = ("extract", "separate", "debleed")
 CLIPS = Path(__file__).with_name("demo_clips")
 RATE = 24_000
 LEVEL = 0.05
 NOISE_BELOW = 3.0  # dB
-ECHO_SECONDS = 0.2  # to fall by 60 dB
+SAMPLE = "voice-sample.wav"
+ECHO_SECONDS, HALL_SECONDS = 0.2, 0.9  # to fall by 60 dB
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,50 +41,34 @@ def fresh_folder() -> Path:
     return next(folder for folder in folders if not folder.exists())
 
 
-def make_example(job: Job, folder: PathLike, *, force: bool = False) -> Example:
+def make_example(job: str, folder: PathLike, *, force: bool = False) -> Example:
     """Write the inputs of an example into `folder`. The same job always gets the same sound."""
-    check_method(job, JOBS)
-    rng = np.random.default_rng(0)
-    first, second = _clip("first"), _clip("second")
-    voice = None
-    if job == "extract":
-        truth = first[None]
-        heard = truth + _street(len(first), rng) * np.float32(LEVEL * 10 ** (-NOISE_BELOW / 20))
-        voice = Path(folder, "voice-sample.wav")
-        sounds = {Path(folder, "noisy.wav"): heard, voice: _clip("first_enrol")[None]}
-    elif job == "separate":
-        length = min(len(first), len(second))
-        images = _in_room(np.stack([first[:length], second[:length]]), [[1, 0.8], [0.8, 1]], [[0, 9], [9, 0]], rng)
-        truth, heard = images[0], images[0].sum(axis=0)[None].repeat(2, axis=0)
-        sounds = {Path(folder, "table.wav"): images.sum(axis=1)}
-    else:
-        turns = np.zeros((2, len(first) + len(second) - 4 * RATE), np.float32)
-        turns[0, : len(first)], turns[1, -len(second) :] = first, second
-        images = _in_room(turns, [[1, 0.3], [0.3, 1]], [[0, 90], [90, 0]], rng)
-        truth, heard = images[[0, 1], [0, 1]], images.sum(axis=1)
-        sounds = {Path(folder, "host.wav"): heard[:1], Path(folder, "guest.wav"): heard[1:]}
+    check_method(job, SCENES)
+    scene = SCENES[job](_clip("first"), _clip("second"), np.random.default_rng(0))
     with outputs([], Options(force=force)) as files:
-        for path, sound in sounds.items():
-            with Writer(path, files.file(path, "example"), RATE, len(sound)) as writer:
+        for name, sound in scene.sounds.items():
+            with Writer(path := Path(folder, name), files.file(path, "example"), RATE, len(sound)) as writer:
                 writer.write(sound)
                 writer.finish()
-    return Example([path for path in sounds if path != voice], voice, truth, heard)
+    inputs = [Path(folder, name) for name in scene.sounds if name != SAMPLE]
+    return Example(inputs, Path(folder, SAMPLE) if SAMPLE in scene.sounds else None, scene.truth, scene.heard)
 
 
-def run_demo(job: Job, folder: PathLike, *, force: bool = False, progress: Progress | None = None) -> Report:
+def run_demo(job: str, folder: PathLike, *, force: bool = False, progress: Progress | None = None) -> Report:
     """Make an example, run its job, and measure SI-SDR before and after."""
     from unbabble import jobs
 
-    example, options = make_example(job, folder, force=force), Options(force=force)
-    if example.voice:
-        output = Path(folder, "clean.wav")
-        report = jobs.extract_file(
-            example.inputs[0], output, voices=[example.voice], options=options, progress=progress
-        )
-    elif job == "separate":
-        report = jobs.separate_files(example.inputs, speakers=2, options=options, progress=progress)
-    else:
-        report = jobs.debleed_files(example.inputs, options=options, progress=progress)
+    example = make_example(job, folder, force=force)
+    runs: dict[str, Callable[..., Report]] = {
+        "extract": partial(
+            jobs.extract_file, example.inputs[0], Path(folder, "clean.wav"), voices=[Path(folder, SAMPLE)]
+        ),
+        "separate": partial(jobs.separate_files, example.inputs, speakers=2),
+        "debleed": partial(jobs.debleed_files, example.inputs),
+        "dereverb": partial(jobs.dereverb_file, example.inputs[0]),
+        "mix": partial(jobs.mix_files, example.inputs, Path(folder, "episode.wav")),
+    }
+    report = runs[job](options=Options(force=force), progress=progress)
     results = np.concatenate([read(path)[0] for path in report.paths()])
     before, after = (float(score(example.truth, sound, taps=1).si_sdr.mean()) for sound in (example.heard, results))
     made = [Output(path, "example") for path in (*example.inputs, example.voice) if path]
@@ -94,6 +79,52 @@ def run_demo(job: Job, folder: PathLike, *, force: bool = False, progress: Progr
         findings=[*report.findings, Finding("gain", gain, {"before": before, "after": after})],
         found={**report.found, "before": before, "after": after, "gain": after - before},
     )
+
+
+class _Scene(NamedTuple):
+    sounds: dict[str, Floats]  # by file name
+    truth: Floats
+    heard: Floats
+
+
+def _noisy(first: Floats, second: Floats, rng: np.random.Generator) -> _Scene:
+    heard = first[None] + _street(len(first), rng) * np.float32(LEVEL * 10 ** (-NOISE_BELOW / 20))
+    return _Scene({"noisy.wav": heard, SAMPLE: _clip("first_enrol")[None]}, first[None], heard)
+
+
+def _table(first: Floats, second: Floats, rng: np.random.Generator) -> _Scene:
+    length = min(len(first), len(second))
+    images = _in_room(np.stack([first[:length], second[:length]]), [[1, 0.8], [0.8, 1]], [[0, 9], [9, 0]], rng)
+    return _Scene({"table.wav": images.sum(axis=1)}, images[0], images[0].sum(axis=0)[None].repeat(2, axis=0))
+
+
+def _podcast(first: Floats, second: Floats, rng: np.random.Generator) -> _Scene:
+    turns = np.zeros((2, len(first) + len(second) - 4 * RATE), np.float32)
+    turns[0, : len(first)], turns[1, -len(second) :] = first, second
+    images = _in_room(turns, [[1, 0.3], [0.3, 1]], [[0, 90], [90, 0]], rng)
+    heard = images.sum(axis=1)
+    return _Scene({"host.wav": heard[:1], "guest.wav": heard[1:]}, images[[0, 1], [0, 1]], heard)
+
+
+def _raw_episode(first: Floats, second: Floats, rng: np.random.Generator) -> _Scene:
+    """The podcast with traffic outside, and the guest's gain set too low."""
+    _, own, heard = _podcast(first, second, rng)
+    heard = heard + np.stack([_street(heard.shape[1], rng) for _ in heard]) * np.float32(LEVEL / 8)
+    heard[1] /= 5
+    return _Scene(
+        {"raw-host.wav": heard[:1], "raw-guest.wav": heard[1:]}, own.sum(axis=0)[None], heard.sum(axis=0)[None]
+    )
+
+
+def _hall(first: Floats, second: Floats, rng: np.random.Generator) -> _Scene:
+    """The right answer keeps the first 50 ms, which the ear takes as part of the voice."""
+    path = _decay((round(HALL_SECONDS * RATE),), rng)
+    path[0] = np.linalg.norm(path)
+    heard, truth = (_filtered(first, each / np.linalg.norm(path))[None] for each in (path, path[: RATE // 20]))
+    return _Scene({"hall.wav": heard}, truth, heard)
+
+
+SCENES = {"extract": _noisy, "separate": _table, "debleed": _podcast, "dereverb": _hall, "mix": _raw_episode}
 
 
 def _clip(name: str) -> Floats:
@@ -118,10 +149,20 @@ def _street(samples: int, rng: np.random.Generator) -> Floats:
 
 def _in_room(voices: Floats, gains: list[list[float]], delays: list[list[int]], rng: np.random.Generator) -> Floats:
     """(microphones, voices, samples): a direct path with this gain and delay in samples, and a decaying echo."""
-    taps, samples = round(ECHO_SECONDS * RATE), voices.shape[1]
-    paths = rng.standard_normal((2, 2, taps)) * 10 ** (-3 * np.arange(taps) / taps)
-    paths[..., :120] = 0
+    paths = _decay((2, 2, round(ECHO_SECONDS * RATE)), rng)
     paths *= 0.3 * np.min(gains) / np.linalg.norm(paths, axis=-1, keepdims=True)
     np.put_along_axis(paths, np.array(delays)[..., None], np.array(gains)[..., None], axis=-1)
-    size = 1 << (samples + taps).bit_length()
+    return _filtered(voices, paths)
+
+
+def _decay(shape: tuple[int, ...], rng: np.random.Generator) -> NDArray[np.float64]:
+    """Echoes that begin after 5 ms, and fall by 60 dB along the last axis."""
+    paths: NDArray[np.float64] = rng.standard_normal(shape) * 10 ** (-3 * np.arange(shape[-1]) / shape[-1])
+    paths[..., : RATE // 200] = 0
+    return paths
+
+
+def _filtered(voices: Floats, paths: NDArray[np.float64]) -> Floats:
+    samples = voices.shape[-1]
+    size = 1 << (samples + paths.shape[-1]).bit_length()
     return np.fft.irfft(np.fft.rfft(paths, size) * np.fft.rfft(voices, size))[..., :samples].astype(np.float32)

@@ -70,7 +70,7 @@ def extract_file(
         return extract_source(sound, wanted(), method, strength)
 
     summarise = functools.partial(_summary, list(given))
-    return clean_file("extract", source, output, stage, summarise, options, progress, voice_files(voices))
+    return clean_file("extract", source, output, stage, summarise, options, progress, voice_files(voices), strength)
 
 
 def _summary(labels: Sequence[str], findings: Findings, recording: Recording) -> Summary:
@@ -86,7 +86,7 @@ def _summary(labels: Sequence[str], findings: Findings, recording: Recording) ->
         if each is not None
     ]
     if speech is not None and speech < min(LEAST_SPEECH, recording.seconds / 4):
-        told.append(Finding("no_speech", f"No speech was found in {recording.path.name}.", warning=True))
+        told.append(Finding("no_speech", f"No speech was found in {recording.name}.", warning=True))
     refusal = (
         f"{recording.path} holds {speech or 0:.0f} s of speech, but none by {' or '.join(labels)}, "
         "so nothing was written; check the voice, or give none to keep everyone"

@@ -11,10 +11,11 @@ from unbabble.dsp.atomic import Draft, publish, writing
 from unbabble.dsp.result import Result
 from unbabble.dsp.source import Source
 from unbabble.errors import UnbabbleError
+from unbabble.jobs import names
 from unbabble.jobs.report import Finding, Options, Output, Progress, Role
 from unbabble.jobs.sound_file import SoundFile, Track
 from unbabble.jobs.spool import Spool
-from unbabble.media import Recording
+from unbabble.media import Recording, format_of
 
 
 class Outputs:
@@ -28,7 +29,7 @@ class Outputs:
         self.loudness: dict[str, float | None] = {}
         self._inputs, self._options, self._progress, self._stack = inputs, options, progress, stack
         self._drafts: list[Draft] = []
-        self._sounds: list[tuple[SoundFile, Output]] = []
+        self._sounds: list[tuple[SoundFile, Path, bool]] = []
 
     def check(self, path: Path) -> None:
         """Refuse a path that would lose something."""
@@ -61,12 +62,43 @@ class Outputs:
         self, path: Path, role: Role, shape: Source, like: Recording, *, track: int = 0, keep: bool = False
     ) -> Track:
         """A sound file with the rate and channels of `shape`. With `keep`, or a plot, it can be read back."""
-        loudness = None if role == "residual" else self._options.loudness
+        return self.sound_file(path, role, [(shape, like)], track=track, keep=keep).tracks[0]
+
+    def tracks(self, path: Path, role: Role, recordings: Sequence[Recording], *, keep: bool = False) -> list[Track]:
+        """New sound for these tracks of one file. If `path` cannot hold them, each but the first is NAME.track-N.
+
+        Residuals are always a file each, and are named after the results at `path`.
+        """
+        if role != "residual" and format_of(path).tracks:
+            return list(self.sound_file(path, role, [(each, each) for each in recordings], keep=keep).tracks)
+        paths = [path, *(path.with_stem(f"{path.stem}.track-{each.track + 1}") for each in recordings[1:])]
+        if role == "residual":
+            paths, recordings = list(map(names.residual_name, paths)), [each.sound_only() for each in recordings]
+        pairs = enumerate(zip(paths, recordings, strict=True))
+        return [self.track(name, role, each, each, track=k, keep=keep) for k, (name, each) in pairs]
+
+    def sound_file(
+        self,
+        path: Path,
+        role: Role,
+        sounds: Sequence[tuple[Source, Recording | None]],
+        *,
+        track: int = 0,
+        keep: bool = False,
+        compare: bool = True,
+        **settings: Any,
+    ) -> SoundFile:
+        """A file with a track for each (shape, recording that it replaces). `settings` go to its `Writer`.
+
+        With `compare`, a result that is far quieter than its recording is reported.
+        """
+        loudness = self._options.loudness if role in ("result", "aligned") else None
         file = self.file(path, role, track)
-        keep = keep or loudness is not None or (self._options.plot is not None and role == "result")
-        sound = SoundFile(path, file, shape, like, self.spool(path, shape) if keep else None, loudness)
-        self._sounds.append((self._stack.enter_context(contextlib.closing(sound)), self.written[-1]))
-        return sound.track
+        keep |= len(sounds) > 1 or loudness is not None or (self._options.plot is not None and role == "result")
+        tracks = [Track(shape, like, self.spool(path, shape) if keep else None) for shape, like in sounds]
+        sound = self._stack.enter_context(contextlib.closing(SoundFile(path, file, tracks, loudness, settings)))
+        self._sounds.append((sound, path, compare and role == "result"))
+        return sound
 
     def spool(self, beside: Path, shape: Source) -> Spool:
         """Room on disk for sound with the rate and channels of `shape`, until the job ends."""
@@ -81,10 +113,13 @@ class Outputs:
 
     def finish(self) -> None:
         """Complete every file, and put them all in place."""
-        for sound, output in self._sounds:
+        for sound, path, compare in self._sounds:
+            for track in sound.tracks if compare else ():
+                several = len(sound.tracks) > 1 and track.like
+                self.findings += track.losses(f"{path.name}, track {several.track + 1}," if several else path.name)
             self.findings += sound.finish(self._progress)
-            if sound.loudness is not None:
-                self.loudness[str(output.path)] = sound.reached
+            if sound.mastering:
+                self.loudness[str(path)] = sound.mastering[0].loudness
         drafts = []
         for draft in reversed(self._drafts):  # meanwhile, another job may have made the file or removed its folder
             self.check(draft.path)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field
+from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -27,6 +28,9 @@ class Options:
     """What the jobs on sound have in common.
 
     Args:
+        dereverb: Also remove the room's echo.
+        track: Take only this sound track of a file with several, counted from 1. Repeat it for more.
+        channel: Take only this channel, counted from 1. Repeat it for more.
         residual: Also write what was removed, as NAME.residual.EXT.
         loudness: Bring each result to this many LUFS, such as -16. By default the level is kept.
         plot: Also draw what was done, as a PNG, SVG or PDF file.
@@ -36,6 +40,9 @@ class Options:
         originals: Files that are never replaced, as the inputs are not.
     """
 
+    dereverb: bool = False
+    track: tuple[int, ...] = ()
+    channel: tuple[int, ...] = ()
     residual: bool = False
     loudness: float | None = None
     plot: Path | None = None
@@ -45,12 +52,39 @@ class Options:
     originals: tuple[Path, ...] = ()
 
     def __post_init__(self) -> None:
+        for name in ("track", "channel"):
+            numbers = getattr(self, name)
+            numbers = tuple(dict.fromkeys(numbers if isinstance(numbers, Iterable) else [numbers]))
+            if not all(isinstance(number, Integral) and int(number) >= 1 for number in numbers):
+                raise UnbabbleError(f"there is no {name} {min(numbers)}; {name}s are counted from 1")
+            object.__setattr__(self, name, numbers)
         low, high = LOUDNESS_RANGE
         if self.loudness is not None and not low <= self.loudness <= high:
             raise UnbabbleError(f"the loudness is {self.loudness:g}; give LUFS from {low} to {high}, such as -16")
 
 
-DEFAULTS = Options()
+@dataclass(frozen=True, kw_only=True)
+class Stages:
+    """The stages of `mix`, each of which can be turned off.
+
+    Args:
+        align: Put the recorders on one clock. Without it, all tracks start together.
+        debleed: Remove each person from the others' tracks.
+        denoise: Remove noise.
+        dereverb: Remove the echo of a room that has one.
+        level: Make people equally loud.
+        room_tone: Leave a little steady room tone where noise was removed.
+    """
+
+    align: bool = True
+    debleed: bool = True
+    denoise: bool = True
+    dereverb: bool = True
+    level: bool = True
+    room_tone: bool = True
+
+
+DEFAULTS, ALL_STAGES = Options(), Stages()
 
 
 @dataclass(frozen=True)
@@ -70,6 +104,12 @@ class Finding:
     text: str  # one sentence, which names no option or command
     values: dict[str, Any] = field(default_factory=dict)
     warning: bool = False  # the result may not be what was wanted
+
+
+def clock_time(seconds: float) -> str:
+    """As a player shows it: 0:07, or 1:02:03."""
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{rest:02}" if minutes >= 60 else f"{minutes}:{rest:02}"
 
 
 def damage(recordings: Iterable["Recording"]) -> list[Finding]:

@@ -46,6 +46,7 @@ def _sound_check(package: str | None = None) -> Callable[[Options, Mapping[str, 
 
 JOBS = {
     "extract": Job("extract_file", names.same_kind, _sound_check("unbabble.extraction"), ".clean", by_file),
+    "dereverb": Job("dereverb_file", names.same_kind, _sound_check(), ".clean"),
     "separate": Job(
         "separate_files", names.lossless_kind, _sound_check("unbabble.separation"), many_inputs=True, many_results=True
     ),
