@@ -1,7 +1,7 @@
 """`enroll` and `extract`, from file to file."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from unbabble.dsp.arrays import check_strength
@@ -19,6 +19,7 @@ from unbabble.jobs.voices import Voices, by_file, load_voices, voice_files
 from unbabble.media import Recording
 
 LEAST_SPEECH = 0.25  # seconds; about a word
+MOST_LISTED = 5  # in one sentence; the report has them all
 
 
 def enroll_files(
@@ -87,12 +88,26 @@ def _summary(labels: Sequence[str], findings: Findings, recording: Recording) ->
     ]
     if speech is not None and speech < min(LEAST_SPEECH, recording.seconds / 4):
         told.append(Finding("no_speech", f"No speech was found in {recording.name}.", warning=True))
+    told += _preparation(findings, recording.name)
     refusal = (
         f"{recording.path} holds {speech or 0:.0f} s of speech, but none by {' or '.join(labels)}, "
         "so nothing was written; check the voice, or give none to keep everyone"
     )
     found = {"method": findings.method, "speech_seconds": speech, "speech": findings.speech, "voices": voices}
+    found |= {"groups": findings.groups, "hum": findings.hum, "rumble": findings.rumble}
     return Summary(told, found, _lanes(findings, labels), refusal if findings.voice_missing else None)
+
+
+def _preparation(findings: Findings, name: str) -> Iterator[Finding]:
+    if len(findings.groups) > 1:
+        groups = "; ".join(", ".join(str(channel + 1) for channel in group) for group in findings.groups)
+        text = f"The channels of {name} are separate microphones, and were cleaned apart ({groups})."
+        yield Finding("separate_microphones", text, {"groups": findings.groups})
+    if findings.hum:
+        tones = ", ".join(f"{hertz:.0f}" for hertz in findings.hum[:MOST_LISTED])
+        yield Finding("hum", f"Hum or whine was removed from {name}, at {tones} Hz.", {"hertz": findings.hum})
+    if findings.rumble:
+        yield Finding("rumble", f"A strong offset or rumble was removed from {name}.")
 
 
 def _lanes(findings: Findings, labels: Sequence[str]) -> Mapping[str, list[Span]]:

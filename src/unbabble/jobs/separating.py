@@ -10,12 +10,14 @@ from unbabble.dsp.result import Result
 from unbabble.dsp.source import Follower
 from unbabble.errors import UnbabbleError
 from unbabble.jobs import names
+from unbabble.jobs.drying import dried
+from unbabble.jobs.inputs import open_channels
 from unbabble.jobs.microphones import on_one_clock
 from unbabble.jobs.outputs import outputs
 from unbabble.jobs.pictures import Picture
 from unbabble.jobs.report import DEFAULTS, Finding, Options, PathLike, Progress, Report
 from unbabble.jobs.sound_file import Track
-from unbabble.jobs.sources import Channel, Watched, describe, open_microphones
+from unbabble.jobs.sources import Channel, Watched, describe
 from unbabble.separation import Findings, separate_source
 
 FAULTS = {
@@ -47,7 +49,7 @@ def separate_files(
     name, suffix = name or names.stem(paths[0]), names.lossless_kind(paths[0], options)
     with outputs(paths, options, progress) as files:
         files.check(names.voice_name(folder, name, 1, suffix))
-        microphones = on_one_clock([open_microphones(path, progress) for path in paths], progress)
+        microphones = on_one_clock([open_channels(path, options, progress) for path in paths], progress)
         source, like = microphones.source, microphones.like
         mono = Channel(source, 0)
         voices = [files.track(names.voice_name(folder, name, 1, suffix), "result", mono, like)]
@@ -57,6 +59,8 @@ def separate_files(
         findings, count = separation.findings, len(separation.shapes)
         for k in range(1, count):
             voices.append(files.track(names.voice_name(folder, name, k + 1, suffix), "result", mono, like, track=k))
+        if options.dereverb:
+            separation = dried(separation, [f"voice {k + 1}" for k in range(count)], files, progress)
         _write(separation, voices, rest)
         if picture:
             sounds = [(f"Voice {k + 1}", voice.sound, 0.0) for k, voice in enumerate(voices)]
