@@ -93,7 +93,12 @@ def _summary(labels: Sequence[str], findings: Findings, recording: Recording) ->
         f"{recording.path} holds {speech or 0:.0f} s of speech, but none by {' or '.join(labels)}, "
         "so nothing was written; check the voice, or give none to keep everyone"
     )
-    found = {"method": findings.method, "speech_seconds": speech, "speech": findings.speech, "voices": voices}
+    found: dict[str, object] = {
+        "method": findings.method,
+        "speech_seconds": speech,
+        "speech": findings.speech,
+        "voices": voices,
+    }
     found |= {"groups": findings.groups, "hum": findings.hum, "rumble": findings.rumble}
     return Summary(told, found, _lanes(findings, labels), refusal if findings.voice_missing else None)
 
