@@ -65,6 +65,8 @@ def test_the_demo_needs_no_input_and_can_run_again(folder, capsys):
         ("separate street.wav", 1, "extract"),
         ("debleed street.wav", 1, "one track per person"),
         ("enroll street.wav street.wav --start 1", 1, "one recording"),
+        ("enroll street.wav --span 1", 2, "START-END"),
+        ("enroll street.wav --start soon", 2, "soon"),
         ("serve --port 70000", 1, "65535"),
         ("live --rate 1", 1, "sample rate"),
         ("live --separate --voice me.voice", 1, "belong to extraction"),
@@ -77,6 +79,24 @@ def test_a_mistake_gets_one_line_and_writes_nothing(folder, capsys, arguments, c
     assert printed.err.count("\n") == 1
     assert cause in printed.err
     assert listing(folder) == ["street.wav"]
+
+
+def test_wildcards_that_no_shell_expanded_are_expanded(folder, capsys):
+    for name in ("take [1].wav", "take [2].wav", "take 1.wav", "what?.wav", "whats.wav"):
+        save(folder / name, noisy(0.1))
+    assert main(["extract", "take [?].w*", "what?.wav", "--strength", "0", "-o", "out"]) == 0
+    assert listing(folder / "out") == ["take [1].wav", "take [2].wav", "what?.wav"]
+    assert main(["debleed", "*.flac"]) == 1
+    assert "*.flac" in capsys.readouterr().err
+
+
+def test_spans_to_enroll_from_are_joined(folder):
+    save(folder / "talk.wav", np.concatenate([speech(4), speech(57, "second"), np.zeros(16_000 * 50), speech(4)]))
+    last = len(load(folder / "talk.wav")[0]) / 16_000
+    spans = ["0-3", "1.5-0:04", f"1:{last - 64:.5f}-2:00"]
+    assert main(["enroll", "talk.wav", "-o", "spans.voice", *(f"--span={span}" for span in spans)]) == 0
+    assert main(["enroll", *[str(save(folder / "part.wav", speech(4)))] * 2]) == 0
+    assert (folder / "spans.voice").read_bytes() == (folder / "part.voice").read_bytes()
 
 
 def test_names_stay_text(folder, capsys):

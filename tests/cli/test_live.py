@@ -1,8 +1,12 @@
 import builtins
+import errno
 import io
+import os
 import signal
 import subprocess
+import sys
 import time
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,7 +16,8 @@ from synthetic import decibels
 
 import unbabble
 from unbabble.cli import main
-from unbabble.jobs.live import Meter, read_pipe
+from unbabble.jobs import devices, pipes
+from unbabble.jobs.live import Meter, pipe_writer, read_pipe
 
 LIVE = [*COMMAND, "live", "--rate", str(RATE)]
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
@@ -74,6 +79,36 @@ def test_a_missing_library_is_explained(monkeypatch, capsys, error, remedy):
     monkeypatch.setattr(builtins, "__import__", importer)
     assert main(["live", "--list-devices"]) == 1
     assert remedy in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("name", "chosen"), [("usb", 1), ("usb wasapi", 4), ("USB Audio Device)", 4), ("4", 4), ("mic", "mic"), ("x", "x")]
+)
+def test_a_device_that_each_sound_system_lists_can_be_named(monkeypatch, name, chosen):
+    """As on Windows, where the first system also cuts names short."""
+    listed = [("Mic (Realtek)", 0, 2), ("Mic (USB Audio", 0, 1), ("USB speakers", 0, 0)]
+    listed += [("Mic (Realtek)", 1, 2), ("Mic (USB Audio Device)", 1, 1)]
+    usual = {"max_output_channels": 0, "default_samplerate": RATE}
+    library = SimpleNamespace(
+        default=SimpleNamespace(hostapi=0),
+        query_hostapis=lambda k: {"name": ["MME", "Windows WASAPI"][k]},
+        query_devices=lambda: [
+            {"index": k, "name": name, "hostapi": system, "max_input_channels": inputs, **usual}
+            for k, (name, system, inputs) in enumerate(listed)
+        ],
+    )
+    monkeypatch.setitem(sys.modules, "sounddevice", library)
+    assert devices._chosen("input", name) == chosen
+
+
+def test_the_error_of_a_closed_pipe_on_windows_ends_the_stream(monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.EINVAL, "Invalid argument")
+
+    monkeypatch.setattr(pipes, "CLOSED", {errno.EINVAL})
+    with pytest.raises(EOFError), monkeypatch.context() as patch:
+        patch.setattr(os, "write", refuse)
+        pipe_writer(1, "s16le")(np.zeros((1, 4), np.float32))
 
 
 @pytest.fixture

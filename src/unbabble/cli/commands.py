@@ -9,7 +9,20 @@ from cyclopts import Parameter
 
 from unbabble import jobs as work
 from unbabble.cli.display import progress_display, say, show, show_json
-from unbabble.cli.parameters import Common, Force, Jobs, Json, Output, Scheduler, Strength, Voices, options_but
+from unbabble.cli.parameters import (
+    Common,
+    Files,
+    Force,
+    Jobs,
+    Json,
+    Output,
+    Scheduler,
+    Spans,
+    Strength,
+    Time,
+    Voices,
+    options_but,
+)
 from unbabble.cli.running import run, run_each
 from unbabble.errors import UnbabbleError
 from unbabble.jobs.report import ALL_STAGES, DEFAULTS, Options, Stages
@@ -44,12 +57,15 @@ def demo(
 
 
 def enroll(
-    recordings: list[Path],
+    recordings: Files,
     /,
     *,
     output: Output = None,
-    start: float | None = None,
-    end: float | None = None,
+    start: Time = None,
+    end: Time = None,
+    span: Spans = None,
+    track: int | None = None,
+    channel: int | None = None,
     force: Force = False,
     json: Json = False,
 ) -> None:
@@ -58,14 +74,18 @@ def enroll(
     Args:
         recordings: Recordings of that person alone. Silence is skipped.
         output: The .voice file, which holds their speech. By default, named after the first recording.
-        start: Use the recording from this many seconds on.
-        end: Use the recording up to this many seconds.
+        start: Use the recording from this time on, in seconds or as 1:05.
+        end: Use the recording up to this time.
+        span: Use this part of the recording, such as 12-30 or 1:05-1:20. Repeat it for more.
+        track: Use this sound track, counted from 1.
+        channel: Use this channel, counted from 1.
     """
-    run(work.enroll_files, recordings, output, json=json, start=start, end=end, force=force)
+    parts = {"start": start, "end": end, "spans": span or (), "track": track, "channel": channel}
+    run(work.enroll_files, recordings, output, json=json, force=force, **parts)
 
 
 def extract(
-    recordings: list[Path],
+    recordings: Files,
     /,
     *,
     output: Output = None,
@@ -89,7 +109,7 @@ def extract(
 
 
 def separate(
-    recordings: list[Path],
+    recordings: Files,
     /,
     *,
     output: Output = None,
@@ -113,7 +133,7 @@ def separate(
 
 
 def debleed(
-    tracks: list[Path],
+    tracks: Files,
     /,
     *,
     output: Output = None,
@@ -133,7 +153,7 @@ def debleed(
 
 
 def dereverb(
-    recordings: list[Path],
+    recordings: Files,
     /,
     *,
     output: Output = None,
@@ -154,7 +174,7 @@ def dereverb(
 
 
 def mix(
-    tracks: list[Path],
+    tracks: Files,
     /,
     *,
     output: Output = None,
@@ -201,10 +221,10 @@ def mix(
 
 
 def score(
-    results: list[Path],
+    results: Files,
     /,
     *,
-    reference: Annotated[list[Path], Parameter(consume_multiple=True)],
+    reference: Annotated[Files, Parameter(consume_multiple=True)],
     json: Json = False,
 ) -> None:
     """Measure results against the true sound: SI-SDR, SDR, SIR and SAR, in dB.

@@ -10,6 +10,7 @@ from typing import Any, TextIO
 
 from unbabble.cli.wording import worded
 from unbabble.jobs import Progress, Report
+from unbabble.jobs.pipes import to_pipe
 
 LOG_EVERY = 5.0  # seconds between lines of progress where there is no terminal to draw on
 
@@ -19,11 +20,13 @@ def say(line: str, stream: TextIO | None = None) -> None:
     stream = stream or sys.stderr
     plain = "".join(c if c.isprintable() or c in "\u00a0\u202f\u3000" else ascii(c)[1:-1] for c in line)
     encoding = stream.encoding or "utf-8"
-    print(plain.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
+    with to_pipe():
+        print(plain.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
 
 
 def show_json(data: dict[str, Any]) -> None:
-    print(json.dumps(data, indent=2), flush=True)
+    with to_pipe():
+        print(json.dumps(data, indent=2), flush=True)
 
 
 def show(report: Report, as_json: bool) -> None:
@@ -77,8 +80,8 @@ class _Sayer(logging.Handler):
 
 @contextlib.contextmanager
 def explain_waits() -> Iterator[None]:
-    """Show the line that says why a first run is slow."""
-    log, handler = logging.getLogger("unbabble.dsp.kernels.compiled"), _Sayer()
+    """Show the lines that say why a first run is slow, and which speaker model serves."""
+    log, handler = logging.getLogger("unbabble"), _Sayer()
     log.setLevel(logging.INFO)
     log.addHandler(handler)
     try:

@@ -57,7 +57,7 @@ def live(
     if list_devices:
         found = devices.list_devices()
         for device in found:
-            say("{index:3}  {name}  ({inputs} in, {outputs} out, {rate} Hz)".format(**device), sys.stdout)
+            say("{index:3}  {name}, {system}  ({inputs} in, {outputs} out, {rate} Hz)".format(**device), sys.stdout)
         if not found:
             say("There are no sound devices; connect one, or give - to use pipes.")
         return

@@ -14,7 +14,8 @@ if TYPE_CHECKING:
     from unbabble.jobs.debleeding import debleed_files
     from unbabble.jobs.demo import Example, make_example, run_demo
     from unbabble.jobs.dereverbing import dereverb_file
-    from unbabble.jobs.extracting import enroll_files, extract_file
+    from unbabble.jobs.enrolling import enroll_files
+    from unbabble.jobs.extracting import extract_file
     from unbabble.jobs.mixing import mix_files
     from unbabble.jobs.scoring import score_files
     from unbabble.jobs.separating import separate_files
@@ -49,7 +50,7 @@ _HOMES = {
     "Example": "demo",
     "debleed_files": "debleeding",
     "dereverb_file": "dereverbing",
-    "enroll_files": "extracting",
+    "enroll_files": "enrolling",
     "extract_file": "extracting",
     "load_voice": "voices",
     "make_example": "demo",

@@ -31,17 +31,38 @@ def _sounddevice() -> Any:
 
 
 def list_devices() -> list[dict[str, Any]]:
-    """Each device's index, name, channels in and out, and usual rate."""
+    """Each device's index, name, sound system, channels in and out, and usual rate."""
+    library = _sounddevice()
     return [
         {
             "index": device["index"],
             "name": device["name"],
+            "system": library.query_hostapis(device["hostapi"])["name"],
             "inputs": device["max_input_channels"],
             "outputs": device["max_output_channels"],
             "rate": round(device["default_samplerate"]),
         }
-        for device in _sounddevice().query_devices()
+        for device in library.query_devices()
     ]
+
+
+def _chosen(kind: str, device: str | None) -> int | str | None:
+    """Windows lists each device once for each of its sound systems, and sounddevice refuses a name that fits several.
+
+    So a name is looked up in one system at a time, the default one first. What stays unclear is left to sounddevice.
+    """
+    if device is None or device.isdecimal():
+        return device and int(device)
+    library, words = _sounddevice(), device.casefold().split()
+    fitting = [
+        each
+        for each in list_devices()
+        if each[f"{kind}s"] and all(word in "{name}, {system}".format(**each).casefold() for word in words)
+    ]
+    fitting = [each for each in fitting if each["name"].casefold() == device.casefold()] or fitting
+    systems, default = [each["system"] for each in fitting], library.query_hostapis(library.default.hostapi)["name"]
+    fitting = [each for each in fitting if each["system"] == (default if default in systems else systems[0])]
+    return fitting[0]["index"] if len(fitting) == 1 else device
 
 
 @contextlib.contextmanager
@@ -51,7 +72,7 @@ def _opened(kind: str, device: str | None, rate: int, channels: int, buffer: flo
     try:
         stream = (library.InputStream if kind == "input" else library.OutputStream)(
             rate,
-            device=int(device) if device and device.isdecimal() else device,
+            device=_chosen(kind, device),
             channels=channels,
             dtype="float32",
             latency=buffer,

@@ -1,55 +1,20 @@
-"""`enroll` and `extract`, from file to file."""
+"""`extract`, from file to file."""
 
 import functools
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 
 from unbabble.dsp.arrays import check_strength
 from unbabble.dsp.result import Result
 from unbabble.dsp.source import Source
-from unbabble.errors import UnbabbleError
-from unbabble.extraction import enroll_sources, extract_source
+from unbabble.extraction import extract_source
 from unbabble.extraction.findings import Findings, Span, total
-from unbabble.jobs import names
 from unbabble.jobs.cleaning import Summary, clean_file
-from unbabble.jobs.outputs import outputs
-from unbabble.jobs.report import DEFAULTS, Finding, Options, PathLike, Progress, Report, damage
-from unbabble.jobs.sources import Excerpt, Watched, open_input
+from unbabble.jobs.report import DEFAULTS, Finding, Options, PathLike, Progress, Report
 from unbabble.jobs.voices import Voices, by_file, load_voices, voice_files
 from unbabble.media import Recording
 
 LEAST_SPEECH = 0.25  # seconds; about a word
 MOST_LISTED = 5  # in one sentence; the report has them all
-
-
-def enroll_files(
-    inputs: Sequence[PathLike],
-    output: PathLike | None = None,
-    *,
-    start: float | None = None,
-    end: float | None = None,
-    force: bool = False,
-    progress: Progress | None = None,
-) -> Report:
-    """Save a `.voice` from recordings of one person, or from `start` to `end` seconds of one recording."""
-    paths = [Path(path) for path in inputs]
-    if not paths:
-        raise UnbabbleError("there is nothing to enroll from; give one or more recordings")
-    if len(paths) > 1 and (start, end) != (None, None):
-        raise UnbabbleError("--start and --end mark a stretch of one recording; give only one")
-    target = paths[0].parent if output is None else Path(output)
-    if output is None or names.is_folder(output):
-        target /= f"{names.stem(paths[0])}.voice"
-    if target.suffix.lower() != ".voice":
-        raise UnbabbleError(f"{target} is no name for a voice; end it in .voice")
-    with outputs(paths, Options(force=force)) as files:
-        file = files.file(target, "voice")
-        recordings = [open_input(path, progress) for path in paths]
-        voice = enroll_sources([Watched(_stretch(each, start, end), progress) for each in recordings])
-        file.write_bytes(voice.to_bytes())
-    found = {"seconds": voice.seconds}
-    enrolled = Finding("enrolled", f"Enrolled {voice.seconds:.1f} s of speech.", found)
-    return Report("enroll", paths, files.written, [*damage(recordings), enrolled], found)
 
 
 def extract_file(
@@ -122,15 +87,3 @@ def _lanes(findings: Findings, labels: Sequence[str]) -> Mapping[str, list[Span]
     for k, spans in enumerate(findings.voices or []):
         lanes[f"{k + 1}: {labels[k]}"] = spans
     return lanes
-
-
-def _stretch(source: Source, start: float | None, end: float | None) -> Source:
-    seconds = source.samples / source.rate
-    first, last = start or 0.0, seconds if end is None else min(end, seconds)
-    if not 0 <= first < last:
-        raise UnbabbleError(
-            f"there is nothing from {first:g} s to {seconds if end is None else end:g} s in a recording of "
-            f"{seconds:.1f} s; give a start before the end, within it"
-        )
-    begin = int(first * source.rate)
-    return Excerpt(source, begin, max(round(last * source.rate), begin + 1))

@@ -13,6 +13,7 @@ import numpy as np
 from unbabble.dsp.arrays import MAX_CHANNELS, MAX_PEAK, Floats, as_block
 from unbabble.dsp.atomic import writing
 from unbabble.errors import UnbabbleError
+from unbabble.jobs.pipes import to_pipe
 from unbabble.jobs.report import PathLike
 from unbabble.media.coding import quantise
 from unbabble.media.formats import Depth
@@ -97,8 +98,9 @@ def pipe_writer(descriptor: int, encoding: Encoding) -> Callable[[Floats], None]
         data = quantise(block, depth)[0].astype(kind, copy=False).tobytes()
         with writing("the output"):
             try:
-                while data:
-                    data = data[os.write(descriptor, data) :]
+                with to_pipe():
+                    while data:
+                        data = data[os.write(descriptor, data) :]
             except BrokenPipeError:
                 raise EOFError from None
 
