@@ -9,6 +9,7 @@ from common import AUDIO, best_time, print_table, yardstick
 
 import unbabble
 from unbabble.dsp.source import ArraySource
+from unbabble.dsp.stream import stream_block
 from unbabble.extraction import Findings, guided
 from unbabble.extraction.recording import extract_groups
 
@@ -89,13 +90,27 @@ def cost_rows(rate: int = 48_000) -> Iterator[list[object]]:
         source = ArraySource(np.atleast_2d(audio), rate)
         network = best_time(lambda audio=audio: network_alone(audio, rate))
         added = best_time(lambda s=source: [0 for _ in extract_groups(s, lambda group, _: group.blocks(), Findings())])
-        yield [name, f"{added / network:.0%}"]
+        yield [name, f"{added / network:.0%}", f"{added_live(source.audio[:, : 24 * rate], rate):.0%}"]
+
+
+def added_live(audio: np.ndarray, rate: int) -> float:
+    """In blocks of 10 ms, from the seventh second on."""
+    bare, whole = guided.live(rate, [], len(audio)), unbabble.ExtractStream(rate, channels=len(audio))
+    times = [
+        [
+            best_time(lambda block=block: bare.process(stream_block(block, len(audio))), 1),
+            best_time(lambda block=block: whole.process(block), 1),
+        ]
+        for block in np.split(audio, audio.shape[1] * 100 // rate, axis=1)
+    ]
+    before, after = np.sum(times[700:], axis=0)
+    return after / before - 1
 
 
 TABLES = {
     "hum": (["Hum", "Network alone", "extract", "Worst person", "Live"], hum_rows),
     "channels": (["On the other channel", "One filter", "extract", "Alone", "Live"], channel_rows),
-    "cost": (["Speech with", "Added time"], cost_rows),
+    "cost": (["Speech with", "File", "Live"], cost_rows),
 }
 
 if __name__ == "__main__":

@@ -72,6 +72,11 @@ def test_a_note_held_over_hum_stays():
     assert decibels(audio, without_hum(audio + 0.005 * tones(*HUMS["50 Hz"]))) > 35
 
 
+def test_mains_hum_that_swells_is_followed():
+    swell = 1 + 0.3 * np.sin(0.5 * np.arange(16 * RATE) / RATE)
+    assert decibels(speech(16), without_hum(speech(16) + 0.005 * swell * tones(*HUMS["50 Hz"], 16))) > 33
+
+
 def test_no_hum_is_added_where_it_was_cut_out():
     audio = speech() + 0.005 * tones(*HUMS["50 Hz"])
     audio[3 * RATE : 4 * RATE] = 0

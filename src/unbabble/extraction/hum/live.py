@@ -9,7 +9,7 @@ from unbabble.dsp.pool import serial_blas
 from unbabble.extraction.hum.subtraction import Oscillators, evidence, find_hum, share_present
 from unbabble.extraction.hum.tracking import PHASE_KNOT, Hum, squared
 
-PAST_HOPS, SEARCH_HOPS = 192, 96  # about 6 and 3 s
+PAST_HOPS = 192  # about 6 s, and the time between searches; the first comes after half of it
 LEAST_DRIFT = 1e-5  # of the fundamental's turn in a frame; a hum that has been still may begin to move
 MEMORY = 0.6  # the share of the last frame's errors and evidence that is carried on
 
@@ -18,7 +18,7 @@ class LiveHum:
     """One channel's hum. `stagger` delays its searches by so many hops, so that no block bears every channel's."""
 
     def __init__(self, rate: int, stagger: int = 0) -> None:
-        self._rate, self._due = rate, SEARCH_HOPS + stagger
+        self._rate, self._due = rate, PAST_HOPS // 2 + stagger
         self._past: deque[Floats] = deque(maxlen=PAST_HOPS)
         self._followers: list[_Follower] = []
 
@@ -28,7 +28,7 @@ class LiveHum:
         self._due -= 1
         sounds = [follower.step(np.concatenate([self._past[-2], hop])) for follower in self._followers]
         if not self._due:
-            self._due = SEARCH_HOPS
+            self._due = PAST_HOPS - len(self._past) or PAST_HOPS
             with serial_blas():
                 found = [_Follower(hum, self._rate) for hum in find_hum(np.concatenate(self._past), self._rate)]
             # Unbroken speech or song can hide a hum from the search, and is no reason to let it back in.

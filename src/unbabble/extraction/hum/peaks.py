@@ -15,6 +15,7 @@ PROMINENCE = 6.0  # dB
 FLICKER = 4.5  # dB from a peak's usual height to its low ones; the notes of music come and go
 LOWEST, LEAST_GAP = 45.0, 35.0  # Hz
 MOST_TONES = 48
+MAINS, MAINS_RANGE = np.array([50.0, 60.0]), 0.02
 RANGE = 10 ** (-30 / 10)  # of the strongest peak; fainter ones are too often its multiples by chance
 FILLED_TO = 1500.0  # Hz; up to here speech can hide a harmonic even from the quietest frames
 
@@ -38,14 +39,22 @@ def spectral_peaks(hops: Floats, powers: Reals, rate: int) -> tuple[Reals, Reals
     bins = bins[decibels[bins] > (floor[bins - SIDE] + floor[bins + SIDE]) / 2 + PROMINENCE]
     bins = bins[(decibels[bins] > decibels[bins - 1]) & (decibels[bins] >= decibels[bins + 1])]
     heights = np.sort(np.maximum.reduce([each[:, bins + k] for k in (-1, 0, 1)]), axis=0)
-    bins = bins[heights[len(each) // 2] - heights[len(each) // 8] < FLICKER]
+    steady = heights[len(each) // 2] - heights[len(each) // 8] < FLICKER
     below, peak, above = decibels[bins - 1], decibels[bins], decibels[bins + 1]
     hertz = (bins + (above - below) / (2 * (2 * peak - above - below))) * rate / size
+    if not _has_mains(hertz):  # which may swell, as someone moves near a cable
+        hertz, peak = hertz[steady], peak[steady]
     chosen: list[int] = []
     for k in np.argsort(-peak)[: 2 * MOST_TONES]:
         if hertz[k] > LOWEST and len(chosen) < MOST_TONES and (np.abs(hertz[chosen] - hertz[k]) > LEAST_GAP).all():
             chosen.append(k)
     return hertz[chosen], 10 ** (peak[chosen] / 10) * 8 / size
+
+
+def _has_mains(hertz: Reals) -> bool:
+    """At least three of the first six harmonics are there."""
+    harmonics = np.outer(MAINS, np.arange(1, 7))[..., None]
+    return bool((np.abs(hertz - harmonics) < 1 + 0.005 * harmonics).sum(axis=(1, 2)).max() >= 3)
 
 
 def harmonic_series(peaks: Reals, levels: Reals) -> tuple[float, NDArray[np.intp]]:

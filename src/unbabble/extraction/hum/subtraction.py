@@ -10,15 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unbabble.dsp.arrays import Floats
-from unbabble.extraction.hum.peaks import harmonic_series, spectral_peaks
+from unbabble.extraction.hum.peaks import MAINS, MAINS_RANGE, harmonic_series, spectral_peaks
 from unbabble.extraction.hum.tracking import Hum, Phasors, Reals, moving_mean, squared, track, turned
 
 HOP_SECONDS = 0.032  # frames part harmonics 50 Hz apart, and still fit between words
 LEAST_SECONDS, LEAST_SINGABLE_SECONDS = 3.0, 4.8
 BREATH_FRAMES, LEAST_BARE = 7, 0.25
-FAINTEST = 10 ** (-38 / 10)  # of the sound's power; fainter tones are left to the method
+FAINTEST = 10 ** (-30 / 10)  # of the sound's power; the network alone takes fainter tones 35 dB under the speech
 MOST_SERIES, MOST_FAILURES = 4, 2
-MAINS, MAINS_RANGE = np.array([50.0, 60.0]), 0.02
 # Of the frequency, as a standard deviation.
 WANDER, MAINS_WANDER = 0.001, 0.008
 TAKEN = 30.0  # Hz around a tone, within which a frame cannot tell another from it
@@ -33,7 +32,8 @@ class Oscillators:
         waves = turned(2 * np.pi / rate * np.outer(hertz, times))
         waves = np.stack([waves.real, -waves.imag], axis=1).reshape(-1, 2 * self.hop)
         self._analysis = (waves * ((1 + np.cos(np.pi * times / self.hop)) / self.hop).astype(np.float32)).T
-        self._synthesis = waves * (1 - np.abs(times) / self.hop).astype(np.float32)
+        waves *= (1 - np.abs(times) / self.hop).astype(np.float32)
+        self._synthesis = np.vstack([waves[:, self.hop :], waves[:, : self.hop]])  # fading out, then fading in
 
     def measure(self, audio: Floats) -> Phasors:
         """The phasors of each whole frame of (samples,)."""
@@ -44,8 +44,7 @@ class Oscillators:
     def sound(self, phasors: Phasors) -> Floats:
         """The samples from the middle of the first frame to the middle of the last."""
         parts = np.ascontiguousarray(phasors.T, np.complex64).view(np.float32)
-        halves = np.vstack([self._synthesis[:, self.hop :], self._synthesis[:, : self.hop]])
-        sound: Floats = (np.hstack([parts[:-1], parts[1:]]) @ halves).ravel()
+        sound: Floats = (np.hstack([parts[:-1], parts[1:]]) @ self._synthesis).ravel()
         return sound
 
 
@@ -76,7 +75,7 @@ def find_hum(audio: Floats, rate: int) -> list[Hum]:
     hums: list[Hum] = []
     taken = np.zeros(1)
     for tries in range(MOST_SERIES):
-        if tries - len(hums) == MOST_FAILURES or levels.sum() <= (faintest / 4 if hums else faintest):
+        if tries - len(hums) == MOST_FAILURES or levels.sum() <= (faintest / 2 if hums else faintest):
             break
         fundamental, harmonics = harmonic_series(peaks, levels)
         harmonics = harmonics[_apart(fundamental * harmonics, np.append(taken, rate / 2))]
