@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from unbabble.dsp.arrays import Floats, check_method, check_rate
-from unbabble.dsp.stream import stream_block
+from unbabble.dsp.stream import Copyable, stream_block
 from unbabble.errors import UnbabbleError
 from unbabble.separation.api import METHODS, check_speakers, one_microphone_error
 from unbabble.separation.methods import check_enough_microphones
@@ -16,7 +16,7 @@ from unbabble.separation.microphones import MAX_MICS
 TOP_RATE = 192_000  # memory and time grow with the rate
 
 
-class SeparateStream:
+class SeparateStream(Copyable):
     """Splits blocks of (channels, samples) into (speakers, samples), `latency` samples late.
 
     Args:
