@@ -102,6 +102,15 @@ def test_live_an_image_is_joined_and_split_when_a_machine_starts():
     np.testing.assert_array_equal(streamed(copy, audio[:, 5 * RATE :], np.arange(0, 3 * RATE, 777)), tail)
 
 
+def test_live_an_unused_input_needs_no_filter_until_it_wakes():
+    audio, stream = np.stack([CLEAN, hiss(-15, 1)]), unbabble.ExtractStream(RATE, channels=2)
+    audio[1, : 5 * RATE] = 0
+    stream.process(audio[:, : 5 * RATE])
+    assert stream.groups == [(0, 1)]
+    stream.process(audio[:, 5 * RATE : 6 * RATE])
+    assert stream.groups == [(0,), (1,)]
+
+
 TIMES = np.arange(SAMPLES) / RATE
 RUMBLES = {"offset": TIMES * 0 + 1, "drift": TIMES / 4 - 0.7, "rumble": np.sin(90 * TIMES) + np.sin(230 * TIMES)}
 

@@ -38,6 +38,9 @@ class LiveGroups:
         self.streams: dict[Group, FrameStream] = {(channel,): start(1) for channel in range(channels)}
         self.latency = self.streams[0,].latency
         self._leaving: dict[Group, FrameStream] = {}
+        # Listens until the channels prove to be one image, which it then takes over with all that it has learned.
+        self._standby = start(channels) if channels > 1 else None
+        self._silent = np.ones(channels, bool)
         self._past: deque[Floats] = deque(maxlen=PRIMING_HOPS)
         self._frames: deque[NDArray[np.float64]] = deque(maxlen=FRAMES)
         self._links, self._apart_until = np.eye(channels, dtype=bool), np.zeros((channels, channels), int)
@@ -46,6 +49,8 @@ class LiveGroups:
     def process(self, block: Floats, at: int) -> Floats:
         """`at` is where in its hop the block begins."""
         kept = _through(self.streams, block)
+        if self._standby:
+            self._standby.process(block)
         if self._leaving:
             fade = np.arange(at, at + block.shape[1], dtype=np.float32) / np.float32(self._past[-1].shape[1])
             for group, stream in self._leaving.items():
@@ -57,6 +62,7 @@ class LiveGroups:
         if len(hop) == 1:
             return
         self._past.append(hop)
+        self._silent &= ~hop.any(axis=1)
         self._hops, self._leaving = self._hops + 1, {}
         if self._hops % FRAME_HOPS == 0:
             frame = np.hstack([self._past[-2], hop])[None, :, -frame_size(self._rate) :]
@@ -66,17 +72,22 @@ class LiveGroups:
             groups = grouped(self._links)
             self._leaving = {group: stream for group, stream in self.streams.items() if group not in groups}
             self.streams = {group: self.streams.get(group) or self._primed(group) for group in groups}
+            if len(groups) == 1 or self._apart_until.any():
+                self._standby = None
 
     def _relink(self, covariances: NDArray[np.float64]) -> None:
         decibels = imbalances(covariances)
         strays, sudden = (decibels > TOLERANCE).mean(axis=(0, 1)), (decibels[-2:] > GROSS).mean(axis=(0, 1)) > 0.5
         powers = np.sort(np.diagonal(covariances, axis1=2, axis2=3).sum(axis=1), axis=0)
         lively = powers[-3] > LIVELY * powers[2]
-        self._apart_until[(strays > SPLIT) | sudden] = self._hops + APART_HOPS
-        self._links |= (strays < JOIN) & lively & lively[:, None]
+        unused = self._silent | self._silent[:, None]  # any filter suits an input that has never made a sound
+        self._apart_until[((strays > SPLIT) | sudden) & ~unused] = self._hops + APART_HOPS
+        self._links |= ((strays < JOIN) & lively & lively[:, None]) | (unused & lively.any())
         self._links &= self._apart_until <= self._hops
 
     def _primed(self, group: Group) -> FrameStream:
+        if self._standby and len(group) == len(self._silent):
+            return self._standby
         stream = self._start(len(group))
         stream.process(np.hstack(self._past)[list(group)])
         return stream
