@@ -50,13 +50,14 @@ test("a job that cannot be done gives way, and comes back", () => {
   assert.equal(state.job, "debleed");
 });
 
-test("the next recording keeps the voices and the format, but not the count", () => {
+test("the next recording keeps the voices, the chosen job and the format, but not the count", () => {
   const state = started();
   state.addVoices([file("voice")]);
+  state.choose("separate");
   state.setSetting("speakers", "3");
   state.setSetting("format", "mp3");
   state.setRecordings([file("recording")], ANY);
-  assert.deepEqual([state.voices.length, state.settings.format, state.settings.speakers], [1, "mp3", ""]);
+  assert.deepEqual([state.voices.length, state.job, state.settings.format, state.settings.speakers], [1, "separate", "mp3", ""]);
 });
 
 test("whatever the user does, no unsaved result goes, and none passes for what it is not", () => {

@@ -5,9 +5,23 @@ import zipfile
 import numpy as np
 import pytest
 from playwright.sync_api import expect
-from recordings import RATE, load, save, speech
+from recordings import RATE, ffmpeg, load, needs_ffmpeg, probe, save, speech
+from scipy.signal import fftconvolve
 from synthetic import decibels
-from web.browsing import answer_with, button, choose, download, drag, drop, position, run, settle, try_example, until
+from web.browsing import (
+    answer_with,
+    button,
+    choose,
+    download,
+    drag,
+    drop,
+    pick_job,
+    position,
+    run,
+    settle,
+    try_example,
+    until,
+)
 
 import unbabble
 
@@ -112,6 +126,55 @@ def test_a_stereo_file_gives_a_file_for_each_person(page, sounds, tmp_path):
     expect(page.locator("#tracks label")).to_have_text(["Channel 1", "Guest"])
     files = [download(page, name, tmp_path) for name in ("show.clean.channel-1.wav", "show.Guest.wav")]
     np.testing.assert_allclose(np.concatenate([load(file) for file in files]), whole, atol=1e-4)
+
+
+def test_remove_echo(page, tmp_path):
+    rng = np.random.default_rng(0)
+    rooms = 0.1 * rng.standard_normal((2, RATE // 2)) * np.geomspace(1, 1e-3, RATE // 2) * (np.arange(RATE // 2) > 800)
+    heard = 0.5 * (speech(4) + fftconvolve(speech(4)[None], rooms, axes=1)[:, : 4 * RATE])
+    choose(page, "Choose files", save(tmp_path / "hall.wav", heard))
+    pick_job(page, "Remove echo")
+    run(page)
+    expect(page.locator("#notes")).to_contain_text("hall.wav")
+    dry, truth = load(download(page, "hall.clean.wav", tmp_path)), np.tile(0.5 * speech(4), (2, 1))
+    assert decibels(truth, dry) > decibels(truth, heard) + 2
+
+
+@needs_ffmpeg
+def test_finish_an_episode(page, sounds, tmp_path):
+    jingle = save(tmp_path / "jingle.wav", 0.1 * np.sin(2 * np.pi * 440 * np.arange(RATE) / RATE))
+    ffmpeg("-f", "lavfi", "-i", "color=s=32x32", "-frames:v", 1, tmp_path / "art.png")
+    choose(page, "Choose files", sounds.host, sounds.guest, jingle)
+    pick_job(page, "Finish an episode")
+    button(page, "jingle.wav is the intro").click()
+    expect(page.locator("#recordings .name")).to_have_text(["host.wav", "guest.wav"])
+    choose(page, "Choose the cover", jingle)
+    expect(page.get_by_role("alert")).to_contain_text("jingle.wav is not a JPEG or PNG picture")
+    choose(page, "Choose the cover", tmp_path / "art.png")
+    page.get_by_label("Title").press_sequentially("Part 1")
+    page.get_by_label("Also each track").check()
+    page.get_by_text("Steps").click()
+    page.get_by_role("checkbox", name="Remove echo").uncheck()
+    run(page)
+    expect(page.locator("#origin")).to_contain_text(
+        "with the intro jingle.wav, with the cover art.png, without “Remove"
+    )
+    expect(page.locator(".lane strong")).to_have_text(["Episode", "host", "guest", "music"])
+    page.get_by_label("Position").fill("3")
+    page.locator("#tracks").get_by_text("guest.wav").click()
+    assert position(page) == pytest.approx(2, abs=0.02)
+
+    with zipfile.ZipFile(download(page, "host.zip", tmp_path, by="Download all")) as archive:
+        assert archive.namelist() == [
+            "host.mix.mp3",
+            *(f"{each}.stem.wav" for each in ("host", "guest", "music")),
+            "host.turns.txt",
+        ]
+        archive.extractall(tmp_path)
+    facts = probe(tmp_path / "host.mix.mp3")
+    assert (facts["format"]["tags"]["title"], facts["streams"][1]["codec_name"]) == ("Part 1", "png")
+    rows = [line.split("\t") for line in (tmp_path / "host.turns.txt").read_text().splitlines()]
+    assert {(who, float(start) + float(end) < 8) for start, end, who in rows} == {("host", True), ("guest", False)}
 
 
 def test_remove_bleed_at_phone_width_in_the_dark(page, examples, tmp_path):

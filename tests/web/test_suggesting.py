@@ -64,3 +64,10 @@ def test_a_sample_of_a_voice_is_no_track(examples, preview):
     sample, tracks = preview(speech(6, "first_enrol")), [preview(each, 24_000) for each in examples["debleed"].heard]
     alone, among = suggest([sample, preview(speech(12))]), suggest([*tracks, sample])
     assert (alone.job, alone.apart, among.job, among.apart) == ("extract", (0,), "debleed", (2,))
+
+
+def test_the_ends_of_a_call_are_an_episode(preview):
+    first, second, pause = speech(12), speech(12, "second"), np.zeros(12 * RATE)
+    ends = [preview(np.r_[first, pause]), preview(np.r_[pause, second[:-RATE]])]
+    takes = [preview(np.r_[first, second]), preview(np.r_[speech(12, "first_enrol"), speech(12, "second_enrol")])]
+    assert [suggest(each).job for each in (ends, takes)] == ["mix", "extract"]

@@ -1,4 +1,5 @@
 import io
+import logging
 import threading
 import time
 import zipfile
@@ -131,6 +132,33 @@ def test_every_sound_track_of_a_video_is_cleaned_and_put_back(client, sounds, tm
     for track in (0, 1):
         heard = np.frombuffer(ffmpeg("-i", path, "-map", f"a:{track}", "-ar", RATE, "-f", "f32le", "-"), np.float32)
         assert decibels(speech(2), heard) > decibels(speech(2), sound(sounds.street)) + 3
+
+
+def test_an_episode_is_coded_once_at_its_loudness(client, sounds, tmp_path):
+    order = {"files": [client.upload(sounds.show)["id"]], "loudness": -23, "without": ["denoise", "dereverb"]}
+    job = client.run("mix", **order)
+    episode, turns = job["files"]
+    path = exported(client, tmp_path, episode)
+    assert path.read_bytes() == client.get(f"/api/files/{episode['id']}").content
+    assert job["found"]["loudness"] == {"show.mix.mp3": pytest.approx(-23, abs=0.5)}
+    labels = exported(client, tmp_path, turns, format="rttm", people={"show-2": "Bob"}).read_text()
+    assert {tuple(line.split()[1::6]) for line in labels.splitlines()} == {("show", "show-1"), ("show", "Bob")}
+    assert "is no cover" in client.run("mix", **order, cover=episode["id"])["error"]
+
+
+def test_news_of_a_model_is_shown_at_once_and_kept(client, sounds, monkeypatch):
+    news, seen, extract_file = "Fetching a model (28 MB), once.", threading.Event(), jobs.extract_file
+
+    def fetching_first(*args, **settings):
+        logging.getLogger("unbabble.models").info(news)
+        assert seen.wait(30)
+        return extract_file(*args, **settings)
+
+    monkeypatch.setattr(jobs, "extract_file", fetching_first)
+    started = client.post("/api/jobs", json={"job": "extract", "files": [client.upload(sounds.street)["id"]]})
+    until(lambda: client.get(f"/api/jobs/{started.json()['id']}").json()["stage"] == news)
+    seen.set()
+    assert news in client.finished(started)["notes"]
 
 
 def test_a_voice_that_is_not_in_the_recording_gives_words_and_no_file(client, examples, root, monkeypatch):

@@ -19,7 +19,7 @@ from unbabble.errors import UnbabbleError
 from unbabble.web.desk import Desk
 from unbabble.web.files import shown_name
 from unbabble.web.guard import HOSTS, SameOrigin
-from unbabble.web.keeping import keep_upload
+from unbabble.web.keeping import keep_cover, keep_upload
 from unbabble.web.orders import MAX_FILES, Order
 from unbabble.web.suggesting import suggest
 
@@ -56,8 +56,8 @@ def create_app(desk: Desk, max_upload: int = MAX_UPLOAD) -> FastAPI:
         return {"upload_bytes": max_upload, "files": MAX_FILES, "server": desk.id}
 
     @app.post("/api/files", status_code=202, max_body_size=max_upload)
-    async def upload(request: Request, name: str = "") -> dict[str, Any]:
-        """The body is a recording or a voice file. Returns the job that checks it."""
+    async def upload(request: Request, name: str = "", cover: bool = False) -> dict[str, Any]:
+        """The body is a recording or a voice file, or else an episode's `cover`. Returns the job that checks it."""
         job = desk.open("upload")
         path = job.new_path(shown_name(name))
         try:
@@ -67,7 +67,7 @@ def create_app(desk: Desk, max_upload: int = MAX_UPLOAD) -> FastAPI:
         except BaseException:
             desk.delete(job)
             raise
-        desk.start(job, lambda job: keep_upload(job, path))
+        desk.start(job, lambda job: (keep_cover if cover else keep_upload)(job, path))
         return job.to_json()
 
     @app.get("/api/files/{key}")

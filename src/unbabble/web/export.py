@@ -1,5 +1,6 @@
 """A finished result at another strength or in another format, without doing the job again."""
 
+import shutil
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -24,6 +25,10 @@ def export_sound(file: File, output: Path, strength: float, channel: int | None,
     file.sound.check_channel(channel)
     if file.original is None and strength != 1:
         raise UnbabbleError(f"{file.name} has no strength to set; only what was cleaned from one recording has one")
+    if file.original is None and file.role != "recording" and channel is None and output.suffix == f".{file.format}":
+        with writing(output):
+            shutil.copyfile(file.path, output)  # a lossy episode must not be coded twice
+        return []
     model = file.original if file.original and file.role == "result" else file
     parts = [(file, strength)] if model is file else [(model, 1 - strength), (file, strength)]
     sound = _weighted_sum([(open_input(each.path, progress), gain) for each, gain in parts])

@@ -11,7 +11,7 @@ from unbabble.errors import UnbabbleError
 from unbabble.jobs.turns import Label
 from unbabble.web.previews import Preview
 
-Role = Literal["recording", "voice", "result", "residual", "stem", "turns", "export"]
+Role = Literal["recording", "voice", "cover", "result", "residual", "stem", "turns", "export"]
 
 LONGEST_NAME = 200
 

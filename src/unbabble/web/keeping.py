@@ -1,20 +1,24 @@
 """Takes what a client sent, or what a job wrote, among the server's files."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from unbabble import jobs
+from unbabble.errors import UnbabbleError
 from unbabble.jobs.report import damage
 from unbabble.jobs.sources import as_microphones, open_input, open_tracks
-from unbabble.jobs.turns import Label
 from unbabble.media import FORMATS, Recording, suffix_for
+from unbabble.media.covers import cover_from
 from unbabble.web.desk import Job
 from unbabble.web.export import export_turns, write_tracks
 from unbabble.web.files import File, Role
 from unbabble.web.previews import make_preview
 from unbabble.web.wording import how_little
+
+MAX_COVER = 16 * 10**6  # bytes; FLAC holds no more
 
 
 def keep_upload(job: Job, path: Path) -> None:
@@ -40,6 +44,15 @@ def keep_upload(job: Job, path: Path) -> None:
     job.files[-1] = replace(kept, preview=replace(kept.sound, video=tracks[0].has_picture))
 
 
+def keep_cover(job: Job, path: Path) -> None:
+    """Check a picture for an episode."""
+    if path.stat().st_size > MAX_COVER:
+        raise UnbabbleError(f"{path} is too large for a cover; give a JPEG or PNG of at most {MAX_COVER // 10**6} MB")
+    with contextlib.ExitStack() as stack:
+        cover_from(stack, path)
+    job.files.append(File(path.stem, job.names[path.stem], "cover", path, 0.0))
+
+
 def keep_sound(job: Job, made: Path, name: str, role: Role, **facts: Any) -> File:
     """Add a sound file to the job's own. `facts` are further fields of `File`."""
     return _add(job, open_input(made.rename(job.new_path(name)), job.progress), name, role, **facts)
@@ -58,8 +71,9 @@ def keep_cleaned(job: Job, report: jobs.Report, originals: Sequence[File]) -> No
             job.files[-2] = replace(kept, unchanged=finding.kind == "unchanged")
 
 
-def keep_turns(job: Job, recording: File, turns: Sequence[Label]) -> None:
+def keep_turns(job: Job, recording: File, rows: Sequence[Mapping[str, Any]]) -> None:
     """Who speaks when, as Audacity's labels until it is exported as something else."""
+    turns = [(row["start"], row["end"], row["speaker"]) for row in rows]
     path = job.new_path(name := f"{recording.stem}.turns.txt", ".txt")
     job.files.append(File(path.stem, name, "turns", path, recording.seconds, format="txt", turns=turns))
     export_turns(job.files[-1], path, {})

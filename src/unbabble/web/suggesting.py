@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unbabble.dsp.source import ArraySource, Source
-from unbabble.errors import UnbabbleError
 from unbabble.jobs.sources import Stacked
 from unbabble.web.previews import Preview
 
@@ -20,10 +19,11 @@ SHARED = 7.0  # standard deviations by which onsets match at one lag; unrelated 
 LOUD_RANGE = 15  # dB under the loud moments at which a frame still counts
 SAME_SOUND = 1.0  # dB of swing; channels that stay closer than this are copies of one microphone
 CLOSE_MICROPHONES = 19.0  # dB of swing; more means that each talker is much nearer to one microphone
+TURNS = -0.4  # correlation of two tracks' levels, second by second; less means that their owners take turns
 COUNTED = 20.0  # seconds in which talkers are counted
 
-ONE_TRACK = ("extract", "dereverb")
-SEVERAL_TRACKS = ("extract", "separate", "debleed", "dereverb")
+ONE_TRACK = ("extract", "dereverb", "mix")
+SEVERAL_TRACKS = ("extract", "separate", "debleed", "dereverb", "mix")
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,10 @@ def suggest(recordings: Sequence[Preview]) -> Suggestion:
     heard = {k: start for k, start in enumerate(starts) if start is not None}
     apart = tuple(k for k in range(len(recordings)) if k not in heard)
     if len(heard) == 1 and apart:
+        if any(_take_turns(levels[longest], levels[k]) for k in apart):
+            return Suggestion(
+                "mix", "Each track is loud when another is quiet, as in a call recorded at each end.", apart=apart
+            )
         reason = "These share no sound, so each is cleaned by itself. If one is a sample of the voice, say so above."
         return Suggestion("extract", reason, apart=apart)
     job, reason = _judge([recordings[k] for k in heard], [levels[k] for k in heard], list(heard.values()))
@@ -94,6 +98,17 @@ def _onsets(levels: Doubles) -> Doubles:
     return np.asarray(rises - rises.mean())
 
 
+def _take_turns(one: Doubles, other: Doubles) -> bool:
+    """Whether tracks of about one length, started together, are loud by turns."""
+    second, (shorter, longer) = round(1 / STEP), sorted([one.shape[1], other.shape[1]])
+    if shorter < max(0.8 * longer, 20 * second):  # in less time, any two may seem to
+        return False
+    first, last = (
+        each[:, : shorter // second * second].max(axis=0).reshape(-1, second).mean(axis=1) for each in (one, other)
+    )
+    return bool(np.mean((first - first.mean()) * (last - last.mean())) < TURNS * first.std() * last.std())
+
+
 def _busiest(levels: Doubles, steps: int) -> tuple[int, int]:
     """The start and the length of the stretch of at most `steps` that has the most sound."""
     steps, level = min(steps, levels.shape[1]), levels.max(axis=0)
@@ -114,14 +129,11 @@ def _swing(levels: Doubles) -> float:
 
 
 def _count_talkers(excerpts: Sequence[ArraySource]) -> int:
-    from unbabble.separation import separate_source
+    from unbabble.separation import count_talkers
     from unbabble.sync import find_clocks, on_first_clock
 
     microphones: Source = excerpts[0]
     if len(excerpts) > 1:
         pairs = zip(excerpts[1:], find_clocks(excerpts)[1:], strict=True)
         microphones = Stacked(microphones, [on_first_clock(each, clock, microphones) for each, clock in pairs])
-    try:
-        return len(separate_source(microphones).shapes)
-    except UnbabbleError:
-        return 1
+    return count_talkers(microphones)

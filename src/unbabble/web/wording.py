@@ -13,6 +13,7 @@ NOTHING = -80  # dB by which the highest peak of what was removed lies under the
 LITTLE = -35  # dB by which all that was removed lies under the recording
 
 REMEDIES = {
+    "speechless_track": "If it is music, take it out of the recordings and choose it as the intro, outro or music.",
     "counted": "If that is wrong, set “How many talk?” and split again.",
 }
 FOR_THE_COMMAND = re.compile(r"--\w|`|\bunbabble\.|\b(?:with|use|run) (?:enroll|extract|separate|debleed|dereverb)\b")

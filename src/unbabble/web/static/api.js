@@ -39,7 +39,7 @@ export async function run(order, task) {
   return follow(await json("jobs", options), task);
 }
 
-export async function upload(file, name, task) {
+export async function upload(file, task, query) {
   const most = (await limits()).upload_bytes;
   if (file.size > most) throw new Error(`${file.name} is over ${most / 1e9} GB; use the unbabble command for it`);
   await file.slice(0, 1).arrayBuffer().catch(() => {
@@ -48,7 +48,7 @@ export async function upload(file, name, task) {
   task.signal.throwIfAborted();
   const request = new XMLHttpRequest(); // fetch tells nothing of an upload's progress
   const job = await new Promise((resolve, reject) => {
-    request.open("POST", `/api/files?${new URLSearchParams({ name })}`);
+    request.open("POST", `/api/files?${new URLSearchParams({ name: file.name, ...query })}`);
     request.responseType = "json";
     request.upload.onprogress = ({ loaded, total }) => task.progress(`Copying ${file.name}`, loaded / total);
     request.onload = () => (request.status < 300 ? resolve(request.response) : reject(new Error(request.response?.detail)));

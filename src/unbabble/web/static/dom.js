@@ -18,6 +18,8 @@ export function icon(name) {
 
 export const iconButton = (name, label, onclick) => element("button", { className: "quiet", ariaLabel: label, title: label, onclick }, icon(name));
 
+export const link = (words, label, onclick) => element("button", { className: "link", ariaLabel: label, onclick }, words);
+
 /** A name that can be told from `others`, however little of it fits. */
 export function fileName(name, others = []) {
   return element("bdi", { className: "name", title: name }, ...splitName(name, others).map((piece) => piece && element("span", {}, piece)));

@@ -2,6 +2,17 @@
 
 const ids = (files) => files.map((file) => file.id);
 const listed = (files) => new Intl.ListFormat("en-GB").format(files.map((file) => file.name));
+const dried = ({ dry }) => dry && "with the echo removed";
+
+export const EXTRAS = { intro: "Intro", outro: "Outro", music: "Music under it", cover: "Cover" };
+export const STAGES = {
+  align: "Line up the tracks",
+  debleed: "Remove bleed",
+  denoise: "Remove noise",
+  dereverb: "Remove echo",
+  level: "Make everyone equally loud",
+  room_tone: "Keep a little room tone",
+};
 
 export const JOBS = {
   extract: {
@@ -11,8 +22,8 @@ export const JOBS = {
     doing: "Cleaning",
     failure: "Nothing was cleaned",
     voices: "Give 5 s or more of the person alone. With no voice, everyone who speaks is kept.",
-    fields: ({ voices }) => ({ voices: ids(voices) }),
-    recipe: ({ voices }) => [voices.length ? `keeping ${listed(voices)}` : "keeping everyone"],
+    fields: ({ voices, settings }) => ({ voices: ids(voices), dereverb: settings.dry }),
+    recipe: ({ voices, settings }) => [voices.length ? `keeping ${listed(voices)}` : "keeping everyone", dried(settings)],
   },
   separate: {
     name: "Split voices",
@@ -20,8 +31,8 @@ export const JOBS = {
     action: "Split the voices",
     doing: "Splitting the voices",
     failure: "The voices were not split",
-    fields: ({ settings }) => ({ speakers: Number(settings.speakers) || null }),
-    recipe: ({ settings }) => [settings.speakers && `as ${settings.speakers} people`],
+    fields: ({ settings }) => ({ speakers: Number(settings.speakers) || null, dereverb: settings.dry }),
+    recipe: ({ settings }) => [settings.speakers && `as ${settings.speakers} people`, dried(settings)],
   },
   debleed: {
     name: "Remove bleed",
@@ -29,8 +40,8 @@ export const JOBS = {
     action: "Remove the bleed",
     doing: "Removing the bleed",
     failure: "The bleed was not removed",
-    fields: () => ({}),
-    recipe: () => [],
+    fields: ({ settings }) => ({ dereverb: settings.dry }),
+    recipe: ({ settings }) => [dried(settings)],
   },
   dereverb: {
     name: "Remove echo",
@@ -40,6 +51,27 @@ export const JOBS = {
     failure: "The echo was not removed",
     fields: () => ({}),
     recipe: () => [],
+  },
+  mix: {
+    name: "Finish an episode",
+    about: "One clean, level file",
+    action: "Finish the episode",
+    doing: "Finishing the episode",
+    failure: "The episode was not finished",
+    fields: ({ settings, extras }) => ({
+      ...Object.fromEntries(Object.keys(EXTRAS).map((role) => [role, extras[role]?.id])),
+      title: settings.title,
+      artist: settings.artist,
+      loudness: Number(settings.loudness),
+      format: settings.episodeFormat || null,
+      stems: settings.stems,
+      without: Object.keys(STAGES).filter((stage) => !settings[stage]),
+    }),
+    recipe: ({ settings, extras }) => [
+      `at ${settings.loudness.replace("-", "−")} LUFS`,
+      ...Object.entries(extras).map(([role, file]) => file && `with the ${role} ${file.name}`),
+      ...Object.entries(STAGES).map(([stage, words]) => !settings[stage] && `without “${words}”`),
+    ],
   },
 };
 

@@ -1,15 +1,14 @@
 // The result in the player, with its downloads and notes, and the others that the page still holds.
-import { $, element, fileName, fill, icon, iconButton } from "./dom.js";
+import { $, element, fileName, fill, icon, iconButton, link } from "./dom.js";
 import { JOBS, origin } from "./jobs.js";
 import { formatOf, hasChannels, parts } from "./parts.js";
 import { state } from "./state.js";
 import * as steps from "./steps.js";
 import { listenTo } from "./viewer.js";
 
-const nameOf = (part) => `${part.stem}.${formatOf(part, state.settings.format)}`;
+const nameOf = (part) => `${part.stem}.${formatOf(state.shown, part, state.settings)}`;
 const partNow = (key) => parts(state.shown).find((part) => part.key === key);
 const iconOf = (part) => icon(state.isSaved(state.shown, part) ? "saved" : "download");
-const link = (words, properties) => element("button", { className: "link", ...properties }, words);
 
 // A row is made once, so that it keeps the focus, and its `refresh(part)` shows whatever can change.
 
@@ -30,8 +29,8 @@ function personRow({ key, person, channel }, k) {
   name.oninput = () => state.amend(result, { names: { ...result.names, [key]: name.value } });
   const hear = iconButton("play", "Listen", () => listenTo(partNow(key)));
   const save = iconButton("download", "Download", () => steps.save(result, [partNow(key)]));
-  const keep = link("Keep only this person", { onclick: () => steps.keepPerson(partNow(key)) });
-  const voice = link("Save the voice", { title: "For other recordings of this person", onclick: () => steps.savePerson(result, partNow(key)) });
+  const keep = link("Keep only this person", "", () => steps.keepPerson(partNow(key)));
+  const voice = link("Save the voice", "", () => steps.savePerson(result, partNow(key)));
   const row = element("div", { className: `person kept-${k % 6}` }, hear, name, save, channel === undefined && element("p", {}, keep, voice));
   row.refresh = (part) => {
     hear.ariaLabel = `Listen to ${part.label}`;
@@ -51,6 +50,8 @@ function renderShown(result) {
   fill($("downloads"), all.map((part) => part.key), () => all.map((part, k) => (part.person ? personRow : downloadRow)(part, k)));
   all.forEach((part, k) => $("downloads").children[k].refresh(part, all));
   $("download-all").classList.toggle("primary", all.filter((part) => part.main).length > 1 && !why);
+  $("format").hidden = result.job === "mix";
+  $("turns-format").hidden = !all.some((part) => part.file.role === "turns");
   $("by-channel").checked = result.byChannel;
   $("by-channel").parentElement.hidden = !hasChannels(result);
   const findings = result.findings.toSorted((one, other) => other.warning - one.warning);

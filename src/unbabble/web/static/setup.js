@@ -1,11 +1,11 @@
 // The card that says what to do: recordings, job, voices and settings.
-import { $, clock, element, fileName, fill, icon, iconButton } from "./dom.js";
-import { JOBS } from "./jobs.js";
+import { $, clock, element, fileName, fill, icon, iconButton, link } from "./dom.js";
+import { EXTRAS, JOBS, STAGES } from "./jobs.js";
 import { state } from "./state.js";
 import * as steps from "./steps.js";
 import { startMarking } from "./viewer.js";
 
-const settings = document.querySelectorAll("[data-setting]");
+const settings = () => document.querySelectorAll("[data-setting]");
 const valueOf = (control) => (control.type === "checkbox" ? "checked" : "value");
 
 function item(name, among, lines, ...buttons) {
@@ -16,13 +16,26 @@ function item(name, among, lines, ...buttons) {
 function recordingItem(file) {
   const channels = ["mono", "stereo"][file.channels - 1] ?? `${file.channels} channels`;
   const facts = `${clock(file.seconds)} · ${file.rate / 1000} kHz · ${channels}${file.video ? " · video" : ""}`;
-  const asVoice = { className: "link", ariaLabel: `${file.name} is a sample of the voice`, onclick: () => steps.useAsVoice(file) };
-  const lines = [facts, ...(file.notes ?? []), maySample(file) && element("button", asVoice, "This is a sample of the voice")];
+  const lines = [facts, ...(file.notes ?? []), otherUses(file)];
   return item(file.name, state.recordings, lines, iconButton("close", `Remove ${file.name}`, () => steps.removeRecording(file)));
 }
 
-/** Tracks that were heard to belong together are no samples, unless the user is after one voice. */
-const maySample = (file) => state.recordings.length > 1 && (state.job === "extract" || state.suggestion?.apart.includes(file.id));
+/** What else one of several recordings may be. Tracks that were heard to belong together are nothing else. */
+function otherUses(file) {
+  const { recordings, suggestion, job } = state;
+  const apart = suggestion?.apart.includes(file.id);
+  if (recordings.length < 2 || !(apart || job === "extract")) return null;
+  if (job !== "mix") return link("This is a sample of the voice", `${file.name} is a sample of the voice`, () => steps.useAsVoice(file));
+  const uses = ["intro", "outro", "music"].map((role) => link(role, `${file.name} is the ${role}`, () => steps.useAsExtra(role, file)));
+  return element("small", { className: "uses" }, "Use as", ...uses);
+}
+
+function extraRow([role, words]) {
+  const [file, picker] = [state.extras[role], element("input", { type: "file", hidden: true, accept: role === "cover" ? "image/jpeg,image/png" : "" })];
+  onPicked(picker, ([picked]) => steps.addExtra(role, picked));
+  const given = file && [fileName(file.name), iconButton("close", `Remove the ${role}`, () => steps.removeExtra(role))];
+  return element("div", { className: "extra" }, element("span", {}, words), ...(given ?? [link("Choose", `Choose the ${role}`, () => picker.click()), picker]));
+}
 
 function voiceItem(voice) {
   const facts = `${voice.seconds.toFixed(0)} s of speech${state.isUnsaved(voice) ? " · not saved" : ""}`;
@@ -41,7 +54,7 @@ function render() {
   $("welcome").hidden = !$("studio").hidden;
   $("restart").hidden = !state.held.length;
   $("waiting-voices").textContent = voices.length ? `Ready: ${voices.map((voice) => voice.name).join(", ")}. Now add a recording.` : "";
-  fill($("recordings"), recordings.map((file) => [file.id, maySample(file)]), () => recordings.map(recordingItem));
+  fill($("recordings"), [recordings, job, suggestion], () => recordings.map(recordingItem));
 
   for (const radio of $("jobs").querySelectorAll("input")) {
     radio.checked = radio.value === job;
@@ -56,7 +69,10 @@ function render() {
   $("voice-hint").textContent = voices.length || markedVoice ? "" : JOBS[job].voices;
   $("voice-mark").disabled = $("run").disabled = !recordings.length;
 
-  for (const control of settings) control[valueOf(control)] = state.settings[control.dataset.setting];
+  fill($("extras"), state.extras, () => Object.entries(EXTRAS).map(extraRow));
+  $("episode-format").options[0].text = recordings[0]?.video ? "Video" : "MP3";
+  for (const control of settings()) control[valueOf(control)] = state.settings[control.dataset.setting];
+  $("stages").open ||= Object.keys(STAGES).some((stage) => !state.settings[stage]); // no setting acts unseen
   for (const row of document.querySelectorAll("[data-jobs]")) row.hidden = !row.dataset.jobs.split(" ").includes(job);
   $("run").textContent = JOBS[job].action;
 }
@@ -74,7 +90,12 @@ $("jobs").append(
     return element("label", {}, radio, icon(value), element("strong", {}, name), element("small", {}, about));
   }),
 );
-for (const control of settings) control.oninput = () => state.setSetting(control.dataset.setting, control[valueOf(control)]);
+for (const [stage, words] of Object.entries(STAGES)) {
+  const tick = element("input", { type: "checkbox" });
+  tick.dataset.setting = stage;
+  $("stages").append(element("label", { className: "tick" }, tick, words));
+}
+for (const control of settings()) control.oninput = () => state.setSetting(control.dataset.setting, control[valueOf(control)]);
 for (const button of document.querySelectorAll("[data-example]")) button.onclick = () => steps.tryExample(button.dataset.example);
 onPicked($("pick-recordings"), steps.addFiles);
 onPicked($("pick-voices"), steps.addVoiceFiles);

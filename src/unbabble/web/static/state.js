@@ -2,12 +2,23 @@
 //
 // A result carries the order that made it, and what of it was saved. So it is out of date whenever the page would now
 // give another order, and it stays until it has been saved or the user lets it go.
-import { JOBS } from "./jobs.js";
+import { JOBS, STAGES } from "./jobs.js";
 import { parts } from "./parts.js";
 
 export const LEAST_VOICE = 5; // seconds
 
-const DEFAULTS = { speakers: "", format: "" };
+const DEFAULTS = {
+  speakers: "",
+  dry: false,
+  format: "",
+  turnsFormat: "txt",
+  loudness: "-16",
+  episodeFormat: "",
+  title: "",
+  artist: "",
+  stems: false,
+  ...Object.fromEntries(Object.keys(STAGES).map((stage) => [stage, true])),
+};
 const CHANGES = { job: "another job is chosen", files: "the recordings have changed", voices: "the voices have changed" };
 
 const same = (one, other) => JSON.stringify(one) === JSON.stringify(other);
@@ -24,6 +35,7 @@ export class State extends EventTarget {
     this.#set({
       recordings: [],
       voices: [],
+      extras: {}, // an episode's intro, outro, music and cover
       suggestion: null,
       chosen: null, // the job that the user picked or ran
       settings: { ...DEFAULTS },
@@ -56,7 +68,8 @@ export class State extends EventTarget {
 
   /** Every file that the server must keep. */
   get held() {
-    return [...this.recordings, ...this.voices, ...this.results.flatMap((each) => [...each.recordings, ...each.files, ...each.exports])];
+    const made = this.results.flatMap((each) => [...each.recordings, ...each.files, ...each.exports]);
+    return [...this.recordings, ...this.voices, ...Object.values(this.extras).filter(Boolean), ...made];
   }
 
   /** The results and voices that exist nowhere else. */
@@ -84,6 +97,8 @@ export class State extends EventTarget {
 
   setRecordings(recordings, suggestion) {
     const afresh = !recordings.some((file) => this.recordings.includes(file));
+    // With other recordings, only a job that was chosen against the suggestion still counts as chosen.
+    const overruled = this.chosen !== this.suggestion?.job && this.recordings.every(isOwn);
     const results = afresh ? this.results.filter((each) => this.isUnsaved(each)) : this.results;
     this.#set({
       recordings,
@@ -92,7 +107,7 @@ export class State extends EventTarget {
       shown: recordings.length ? null : (results[0] ?? null),
       marked: recordings.includes(this.marked?.file) ? this.marked : null,
       voices: recordings.every(isOwn) ? this.voices.filter(isOwn) : this.voices,
-      ...(afresh && { chosen: null, settings: { ...DEFAULTS, format: this.settings.format } }),
+      ...(afresh && { chosen: overruled ? this.chosen : null, settings: { ...this.settings, speakers: "", title: "" } }),
     });
   }
 
@@ -104,6 +119,10 @@ export class State extends EventTarget {
   addVoices(voices) {
     const unused = voices.length && this.recordings.length && !JOBS[this.job].voices;
     this.#set({ voices: [...this.voices, ...voices], ...(unused && { chosen: "extract" }) });
+  }
+
+  setExtra(role, file) {
+    this.#set({ extras: { ...this.extras, [role]: file } });
   }
 
   choose(job) {

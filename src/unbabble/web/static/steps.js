@@ -55,7 +55,7 @@ export async function addFiles(files, { instead = false } = {}) {
     for (const file of files) {
       const rivals = file.name.endsWith(".voice") ? [...state.voices, ...withRole(added, "voice")] : [...kept, ...withRole(added, "recording")];
       const name = uniqueName(file.name, rivals.map((each) => each.name));
-      const job = await api.upload(file, name, task).catch((error) => (task.signal.throwIfAborted(), void problems.push(error)));
+      const job = await api.upload(file, task, { name }).catch((error) => (task.signal.throwIfAborted(), void problems.push(error)));
       if (job) added.push({ ...job.files[0], notes: job.notes });
     }
     const recordings = withRole(added, "recording");
@@ -80,7 +80,7 @@ export function addVoiceFiles(files, { recorded = false } = {}) {
   const work = async (task) => {
     const samples = [];
     for (const file of files) {
-      const [added] = (await api.upload(file, voiceName(file.name), task)).files;
+      const [added] = (await api.upload(file, task, { name: voiceName(file.name) })).files;
       if (added.role === "voice") state.addVoices([added]);
       else samples.push(added);
     }
@@ -107,6 +107,29 @@ export async function useAsVoice(file) {
     state.addVoices([voice]);
   });
   if (done) $("run").focus();
+}
+
+export function addExtra(role, file) {
+  const work = async (task) => {
+    const [added] = (await api.upload(file, task, { cover: role === "cover" })).files;
+    if (added.role === "voice") throw new Error(`${file.name} is a voice file; give the ${role} as a recording`);
+    state.setExtra(role, added);
+  };
+  return step("Opening", `The ${role} was not added`, work, { bringsFiles: true });
+}
+
+/** Take one of the recordings as the episode's intro, outro or music. */
+export function useAsExtra(role, file) {
+  return step("Listening", "Nothing was changed", async (task) => {
+    state.choose("mix");
+    state.setExtra(role, file);
+    await setRecordings(without(state.recordings, file), task);
+  });
+}
+
+export function removeExtra(role) {
+  state.setExtra(role, null);
+  release();
 }
 
 export async function recordVoice() {
@@ -140,7 +163,7 @@ export async function tryExample(job) {
 export function save(result, parts) {
   return step("Preparing the download", "Nothing was saved", async (task) => {
     const { strength } = result;
-    const exports = parts.map((part) => exportOf(result, part, state.settings.format));
+    const exports = parts.map((part) => exportOf(result, part, state.settings));
     const order = parts.length > 1 ? { job: "archive", name: stem(result.recordings[0].name), exports } : { job: "export", ...exports[0] };
     const exported = await api.run(order, task);
     state.noteSaved(result, parts, strength, exported);

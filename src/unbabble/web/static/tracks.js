@@ -17,7 +17,24 @@ export function recordingTracks(recordings) {
 }
 
 export function resultTracks(result) {
-  return result.job === "separate" ? [separated(result)] : cleaned(result);
+  return ({ separate: separated, mix: episode }[result.job] ?? cleaned)(result);
+}
+
+const turnsOf = ({ found }, person) => found.turns?.filter(({ speaker }) => speaker === person).map(({ start, end }) => [start, end]);
+
+/** The episode and its tracks, then each recording as it was, to compare. */
+function episode(result) {
+  const [file] = withRole(result, "result");
+  const stems = withRole(result, "stem").filter(({ rate }) => rate === file.rate);
+  const sounds = [file, ...stems].map((each) => ({ file: each }));
+  const people = [...new Set([...stems.map((each) => each.person), ...result.found.turns.map((turn) => turn.speaker)])];
+  const lanes = [
+    lane("Episode", "Finished", "original", only(sounds.length, 0)),
+    ...stems.map(({ person }, k) => lane(person, "", toneOf(k), only(sounds.length, k + 1))),
+  ];
+  const spans = people.map((label, k) => ({ label, tone: toneOf(k), spans: turnsOf(result, label) })).filter((row) => row.spans.length);
+  const before = recordingTracks(result.recordings).map((track, k) => ({ ...track, offset: result.found.starts[k] }));
+  return [{ name: "Episode", sounds, lanes, spans }, ...before];
 }
 
 function cleaned(result) {
@@ -50,23 +67,24 @@ function cleaned(result) {
 
 function separated(result) {
   const { recordings, found } = result;
-  const microphones = recordings.flatMap((file) => Array.from({ length: file.channels }, (_, channel) => ({ file, channel })));
   const people = parts(result).filter((part) => part.person);
-  const reference = microphones[found.reference];
   const sounds = [...people, ...withRole(result, "residual").map((file) => ({ file }))];
-  // Another file's microphone has its own clock. On this one, it is the sum of the parts.
-  if (reference.file === recordings[0]) sounds.unshift(reference);
+  // Several files each have their own clock. On the voices' clock, the original is the sum of the parts.
+  if (recordings.length === 1) sounds.unshift({ file: recordings[0], channel: found.reference });
+  const speech = people.map(({ person }) => turnsOf(result, person));
   const skipped = sounds.length - people.length - 1;
   const whole = skipped ? only(sounds.length, 0) : () => sounds.map(() => 1);
-  return {
+  const track = {
     name: recordings[0].name,
     recording: skipped && recordings[0],
     first: 1,
     sounds,
     lanes: [
-      lane("Original", microphones.length > 1 ? `Microphone ${found.reference + 1}` : "As recorded", "original", whole),
-      ...people.map(({ label, key }, k) => lane(label, "", toneOf(k), only(sounds.length, skipped + k), { parts: [key] })),
+      lane("Original", found.channels > 1 ? `Microphone ${found.reference + 1}` : "As recorded", "original", whole),
+      ...people.map(({ label, key }, k) => lane(label, "", toneOf(k), only(sounds.length, skipped + k), { parts: [key], speech: speech[k] })),
       lane("Removed", "Left over", "removed", only(sounds.length, sounds.length - 1)),
     ],
+    spans: people.map(({ label }, k) => ({ label, tone: toneOf(k), spans: speech[k] })).filter((row) => row.spans),
   };
+  return [track];
 }

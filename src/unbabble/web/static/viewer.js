@@ -70,6 +70,7 @@ function open(next, keepPlace) {
   const zoomed = keepPlace && timeline.span < timeline.seconds;
   const [position, start, span] = [keepPlace ? player.position + shift : 0, timeline.view.start + shift, timeline.span];
   track = next;
+  if (track && chosen >= track.lanes.length) chosen = 0;
   timeline.show(track, chosen, zoomed ? start : 0, zoomed ? span : Infinity);
   player.load(track?.sounds ?? [], position);
   $("length").textContent = clock(player.seconds);
