@@ -46,3 +46,13 @@ def recorded(track, late=0.0, ppm=0.0, rate=RATE, new_rate=RATE):
     start = round(late * rate)
     track = track[start:] if start >= 0 else np.pad(track, (-start, 0))
     return soxr.resample(track, rate, new_rate * (1 + ppm * 1e-6))
+
+
+def late(track, seconds):
+    return np.pad(track, (round(seconds * RATE), 0))[: len(track)]
+
+
+def compressed(track):
+    """3 to 1, from well under the level of speech."""
+    envelope = np.sqrt(oaconvolve(track**2, np.ones(800) / 800, "same").clip(1e-10))
+    return 3 * track * np.minimum(1, (envelope / 0.01) ** -0.7)

@@ -1,13 +1,12 @@
 import numpy as np
 import pytest
-from bleed_tables import RATE, TONE, leaks, recorded, table, turns, with_tone
+from bleed_tables import RATE, TONE, compressed, late, leaks, recorded, table, turns, with_tone
 from synthetic import babbler, decibels
 
 from unbabble import UnbabbleError, debleed
 from unbabble.bleed import debleed_sources, room
-from unbabble.bleed.mixdown import find_mixes
 from unbabble.dsp.source import ArraySource
-from unbabble.jobs.debleeding import debleed_notes
+from unbabble.jobs.bleed_findings import bleed_findings
 
 
 def clean(*tracks, rates=None):
@@ -18,7 +17,7 @@ def clean(*tracks, rates=None):
     blocks = list(result.render())
     joined = [np.concatenate([block for n, block in blocks if n == k], axis=1) for k in range(len(tracks))]
     assert [x.shape for x in joined] == [source.audio.shape for source in sources]
-    notes = " ".join(debleed_notes(result.findings))
+    notes = " ".join(each.text for each in bleed_findings(result.findings, "ABCDEFGH"[: len(tracks)]))
     return [x.reshape(np.shape(track)) for x, track in zip(joined, tracks, strict=True)], notes
 
 
@@ -81,7 +80,7 @@ def test_separate_recorders_with_a_dropout():
     mix = own + leaks(dry)
     tracks, notes = clean(mix[0], second(mix[1]), rates=(RATE, 22_050))
     assert worst([own[0], second(own[1])], tracks) > 30
-    assert "Track 2 starts 2.500" in notes and "ppm slow" in notes and "skips ahead by 50 ms" in notes
+    assert "B starts 2.500" in notes and "ppm slow" in notes and "skips ahead by 50 ms" in notes
 
 
 def test_quiet_sounds_and_the_room_tone_stay(pair):
@@ -119,10 +118,10 @@ def test_every_channel_of_a_stereo_track_is_cleaned(pair):
 @pytest.mark.parametrize(
     ("make", "note"),
     [
-        (lambda: np.zeros(24 * RATE, np.float32), "Track 1 is silent"),
-        (lambda: np.full(RATE, 0.1, np.float32), "Track 1 is silent"),
-        (lambda: babbler(30, pitch=170, seed=9), "Track 1 shares no sound"),
-        (lambda: np.float32([0.5, -0.5]), "Track 1 shares no sound"),
+        (lambda: np.zeros(24 * RATE, np.float32), "Nothing is heard in A"),
+        (lambda: np.full(RATE, 0.1, np.float32), "Nothing is heard in A"),
+        (lambda: babbler(30, pitch=170, seed=9), "No sound of the others is in A"),
+        (lambda: np.float32([0.5, -0.5]), "No sound of the others is in A"),
     ],
 )
 def test_a_stranger_comes_back_untouched_while_the_others_are_cleaned(pair, make, note):
@@ -137,16 +136,16 @@ def test_a_track_that_leaks_but_has_no_bleed_is_untouched(pair, gated):
     remote = turns(2, 24)[1] if gated else own[1]
     tracks, notes = clean(mix[0], remote)
     np.testing.assert_array_equal(tracks[1], remote)
-    assert decibels(own[0], tracks[0]) > 40 and "No bleed was found in track 2" in notes
+    assert decibels(own[0], tracks[0]) > 40 and "No bleed was found in B" in notes
 
 
 @pytest.mark.parametrize("gain", [1, 10])
-def test_a_guest_who_never_speaks_does_not_cancel_the_host(gain):
+def test_a_microphone_that_nobody_uses_is_not_emptied_and_does_not_cancel_the_host(gain):
     dry = np.stack([babbler(15), np.zeros(15 * RATE, np.float32)])
     mix = (with_tone(dry) + leaks(dry)) * np.float32([[1], [gain]])
     tracks, notes = clean(*mix)
-    np.testing.assert_array_equal(tracks[0], mix[0])
-    assert tracks[1].std() < 1.3 * TONE * gain and "track 2 hardly speaks" in notes
+    np.testing.assert_array_equal(tracks, mix)
+    assert "Left B as it is, since nobody speaks into it" in notes
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -163,10 +162,10 @@ def test_copies_do_not_cancel_each_other(pair, copy):
     own, mix = pair
     tracks, notes = clean(mix[0], copy(mix[0]))
     np.testing.assert_array_equal(np.concatenate(tracks), np.r_[mix[0], copy(mix[0])])
-    assert "Track 2 is a copy of track 1" in notes
+    assert "B for a copy of A" in notes
     tracks, notes = clean(*mix, copy(mix[1]))
     assert worst(own, tracks[:2]) > 40 and decibels(copy(own[1]), tracks[2]) > 35
-    assert "Track 3 is a copy of track 2" in notes
+    assert "C for a copy of B" in notes
 
 
 @pytest.mark.parametrize("faders", [[[1, 1]], [[0.5, 0.5], [0.5, 0.5]], [[0.8, 0.4], [0.3, 0.9]], [[1, 0.3]]])
@@ -179,10 +178,63 @@ def test_a_recorder_s_mix_down_is_left_alone_and_harms_nothing(pair, faders):
     assert notes.count("is a mix of other tracks") == len(down)
 
 
-@pytest.mark.parametrize("speaking", [3, 2, 1])
-def test_no_microphone_is_taken_for_a_mix(speaking):
-    dry = turns(3, 9) * (np.arange(3) < speaking)[:, None]
-    assert not find_mixes([ArraySource(track[None], RATE) for track in with_tone(dry) + leaks(dry, below=6)])
+@pytest.mark.parametrize("speaking", [3, 2])
+def test_only_the_microphones_of_those_who_speak_have_an_owner(speaking):
+    dry = turns(3, 12) * (np.arange(3) < speaking)[:, None]
+    found = debleed_sources([ArraySource(track[None], RATE) for track in with_tone(dry) + leaks(dry, below=6)]).findings
+    assert [found.person(k) for k in range(3)] == [0, 1, 2 if speaking == 3 else None] and not found.mixes
+
+
+@pytest.mark.parametrize("travel", [0, 0.003])
+def test_a_mix_down_is_known_without_a_room(travel):
+    dry = turns(2, 12)
+    mix = with_tone(dry + 0.2 * np.stack([late(voice, travel) for voice in dry[::-1]]))
+    tracks, _ = clean(*mix, mix[0] + 0.8 * mix[1])
+    np.testing.assert_array_equal(tracks[2], np.float32(mix[0] + 0.8 * mix[1]))
+    assert worst(dry, tracks[:2]) > 35
+
+
+def camera(mix):
+    return with_tone(leaks(np.r_[turns(2, 24), np.zeros_like(mix[:1])], below=3, seed=5)[2], seed=5)
+
+
+@pytest.mark.parametrize(
+    ("make", "note"),
+    [
+        (lambda mix: late(mix.sum(axis=0), 0.001), "is a mix"),
+        (lambda mix: compressed(mix.sum(axis=0)), "is a mix"),
+        (lambda mix: np.r_[babbler(4, pitch=260, seed=7), mix.sum(axis=0)], "is a mix"),
+        (camera, "nobody speaks into it"),
+        (lambda mix: compressed(camera(mix)), "nobody speaks into it"),
+        (lambda mix: np.r_[camera(mix)[5 * RATE :], babbler(9, seed=8)] * 8, "nobody speaks into it"),
+    ],
+    ids=["late mix", "compressed mix", "mix with an intro", "camera", "camera with AGC", "camera that runs on"],
+)
+@pytest.mark.parametrize("place", [0, 2])
+def test_a_track_without_an_owner_is_left_alone_and_harms_nothing(pair, make, note, place):
+    given = list(pair[1])
+    given.insert(place, make(pair[1]).astype(np.float32))
+    tracks, notes = clean(*given)
+    np.testing.assert_array_equal(tracks.pop(place), given[place])
+    assert worst(pair[0], tracks) > 40 and note in notes
+
+
+def test_a_second_microphone_keeps_its_person_and_loses_the_others(pair):
+    dry = turns(2, 24)
+    other, person = leaks(dry, seed=3) * np.float32([[1], [4]])
+    tracks, notes = clean(*pair[1], with_tone(person + other, 3))
+    assert worst([*pair[0], with_tone(person, 3)], tracks) > 35 and "The same person is on C and A" in notes
+
+
+@pytest.mark.parametrize(("there", "back", "start"), [(0.05, 0.06, 0), (0.15, 0.25, 0), (0.5, 0.4, 0), (0.2, 0.2, 2)])
+def test_a_call_s_echo_is_cancelled_in_both_directions(there, back, start):
+    dry = np.pad(turns(2, 24), ((0, 0), (start * RATE, RATE)))
+    own, echoes = with_tone(dry), leaks(dry)
+    mix = own + np.stack([late(echoes[0], back), late(echoes[1], there)])
+    tracks, notes = clean(mix[0], mix[1, start * RATE :])
+    assert worst([own[0], own[1, start * RATE :]], tracks) > 35
+    assert f"both ways between A and B, in {(there + back + 0.008) * 1000:.0f} ms" in notes
+    assert ("starts 2.00" in notes) if start else ("starts" not in notes)
 
 
 def test_clipping_and_mutes_do_no_harm(pair):

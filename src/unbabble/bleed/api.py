@@ -1,37 +1,20 @@
 """Tracks in, the same tracks out with only their owners on them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from unbabble.bleed.mixdown import find_mixes
+from unbabble.bleed.plan import Findings, plan
 from unbabble.bleed.room import STAGE, Room
 from unbabble.dsp.arrays import Floats, as_channels, check_rate, check_strength
 from unbabble.dsp.result import Result, Shape
 from unbabble.dsp.source import ArraySource, Source
 from unbabble.errors import UnbabbleError
-from unbabble.sync.alignment import Alignment, synchronise
-from unbabble.sync.clock import Clock
 
 MAX_CHANNELS = 32  # over all tracks; time and memory grow with the square of the people
 MAX_TRACKS = 16
 SELDOM = 0.05  # of the time
-
-
-@dataclass(frozen=True, eq=False)
-class Findings:
-    """Tracks are counted from 0. The last two sets are complete once the blocks are used up."""
-
-    alignments: list[Alignment]
-    mixes: set[int]  # mix-downs of other tracks, which are left as they are
-    hardly_speaking: set[int] = field(default_factory=set)
-    without_bleed: set[int] = field(default_factory=set)  # of those that share sound with another
-
-    @property
-    def clocks(self) -> list[Clock]:
-        return [alignment.clock for alignment in self.alignments]
 
 
 def debleed(audio: ArrayLike, rate: int, *, strength: float = 1.0) -> Floats:
@@ -64,23 +47,20 @@ def debleed_sources(tracks: Sequence[Source], strength: float = 1.0) -> Result[F
             f"there are {len(tracks)} tracks with {channels} channels, and the limits are {MAX_TRACKS} and "
             f"{MAX_CHANNELS}; give one mono or stereo track per person"
         )
-    mixes = find_mixes(tracks)
-    alignments = [replace(s, copy_of=None) if s.copy_of in mixes else s for s in synchronise(tracks)]
-    findings = Findings(alignments, mixes)
+    findings = plan(tracks)
     return Result([Shape.of(t) for t in tracks], lambda: _clean(tracks, findings, strength), findings)
 
 
 def _clean(tracks: Sequence[Source], findings: Findings, strength: float) -> Iterator[tuple[int, Floats]]:
-    alignments, mixes = findings.alignments, findings.mixes
-    yield from ((k, block) for k in sorted(mixes) for block in tracks[k].blocks(STAGE))
-    for first in sorted({alignment.reference for alignment in alignments}):
-        members = {
-            k: alignment for k, alignment in enumerate(alignments) if alignment.reference == first and k not in mixes
-        }
-        if not strength or sum(alignment.copy_of is None for alignment in members.values()) < 2:
-            yield from ((k, block) for k in members for block in tracks[k].blocks(STAGE))
+    for first in sorted({alignment.reference for alignment in findings.alignments}):
+        group = [k for k, alignment in enumerate(findings.alignments) if alignment.reference == first]
+        people = {k: person for k in group if (person := findings.person(k)) is not None}
+        if not strength or len(set(people.values())) < 2:
+            people = {}
+        yield from ((k, block) for k in group if k not in people for block in tracks[k].blocks(STAGE))
+        if not people:
             continue
-        room = Room({k: tracks[k] for k in members}, members)
+        room = Room({k: tracks[k] for k in people}, people, findings)
         yield from room.clean(strength)
         talked = room.canceller.frames_talked
         for k, hears, frames in zip(room.people, room.canceller.hears, talked, strict=True):

@@ -7,7 +7,7 @@ import numpy as np
 
 from unbabble.bleed.channel import Channel
 from unbabble.bleed.filters import CHUNK, LEAD, PAUSE, Indices, put_back, refit
-from unbabble.bleed.talkers import Flags, Talk
+from unbabble.bleed.talkers import Flags, Talk, delayed
 from unbabble.dsp.arrays import Floats, Spectra
 from unbabble.dsp.kernels.lanes import WIDTH
 from unbabble.dsp.kernels.packed import pack, unpack
@@ -34,7 +34,8 @@ LEAST_BLEED = 0.03  # of the expected bleed, below which no frame's error is bel
 class Path:
     """How one person's voice reaches one microphone."""
 
-    def __init__(self, steps: int, taps: int) -> None:
+    def __init__(self, steps: int, taps: int, lag: int) -> None:
+        self.lag = lag  # frames before the filter begins: the delay of a call
         self.coupling = 0.0  # the bleed's power over the voice's
         self._prior = np.zeros((steps, 2, taps, WIDTH), np.float32)  # the filter that the last window ended on
         self._variance_scale = 1.0  # the factor on the prior's variance
@@ -82,8 +83,9 @@ class Path:
 class Band:
     """Some bins of every channel. `owners` names each channel's person, and `voices` each person's channel."""
 
-    def __init__(self, bins: slice, owners: Sequence[int], voices: Sequence[int]) -> None:
-        self.bins, self.owners, self.voices = bins, owners, voices
+    def __init__(self, bins: slice, owners: Sequence[int], voices: Sequence[int], lags: Indices) -> None:
+        self.bins, self.owners, self.voices, self.lags = bins, owners, voices, lags
+        self.margin = int(np.abs(lags).max())  # silent frames at both ends, so that no delayed voice wraps round
         self.taps, self.rounds = (round(np.interp(bins.start, *table)) for table in (TAPS, ROUNDS))
         self.steps = (bins.stop - bins.start) // WIDTH
         self.paths: list[dict[int, Path]] = [{} for _ in owners]  # by channel, then by the person who leaks in
@@ -91,11 +93,12 @@ class Band:
 
     def keep_bleed(self, spectra: Sequence[Spectra], talk: Talk) -> None:
         """Overwrite this band of each channel's (frames, bins) with its bleed."""
-        talker = np.pad(talk.talker, (self.taps, LEAD), constant_values=-1)
+        first = self.taps + self.margin
+        talker = np.pad(talk.talker, (first, LEAD + self.margin), constant_values=-1)
         channels, old = [], list(self.scales)
         for c, owner in enumerate(self.owners):
             heard = np.zeros((self.steps, len(talker), 2, WIDTH), np.float32)
-            pack(spectra[c][None], heard[:, :, :, None], self.bins.start, self.taps)
+            pack(spectra[c][None], heard[:, :, :, None], self.bins.start, first)
             self.scales[c] = float(np.sqrt(np.vdot(heard, heard) / heard.size)) or old[c]
             heard *= np.float32(1 / self.scales[c])
             channels.append(Channel(heard, talker == owner))
@@ -108,7 +111,7 @@ class Band:
         for c, channel in enumerate(channels):
             unwanted = channel.unwanted() if self.paths[c] else np.zeros_like(channel.heard)
             unwanted *= np.float32(self.scales[c])
-            unpack(unwanted[:, :, :, None], spectra[c][None], self.bins.start, self.taps)
+            unpack(unwanted[:, :, :, None], spectra[c][None], self.bins.start, first)
         for _, _, path in self._every_path():
             path.remember()
 
@@ -116,10 +119,10 @@ class Band:
         """Open a path for each voice that is heard, and bound its filter by how loud its bleed is."""
         for c, owner in enumerate(self.owners):
             for j in np.flatnonzero(talk.hears[owner]).tolist():
-                path, v = self.paths[c].setdefault(j, Path(self.steps, self.taps)), self.voices[j]
+                path, v = self.paths[c].setdefault(j, Path(self.steps, self.taps, self.lags[owner, j])), self.voices[j]
                 line = 10 ** (float(talk.lines[owner, j]) / 10) * (self.scales[v] / self.scales[c]) ** 2
                 path.coupling = (
-                    _coupling(channels[v], channels[c], talks[j]) or path.coupling or GUESSED_COUPLING * line
+                    _coupling(channels[v], channels[c], talks[j], path.lag) or path.coupling or GUESSED_COUPLING * line
                 )
         # Sound that leaks there and back comes home far weaker, whatever the gains. Someone who seldom talks alone
         # seems to leak too much, and a filter that strong could cancel the owner with the owner's own bleed.
@@ -137,7 +140,8 @@ class Band:
         active = []
         for j, c in enumerate(self.voices):
             for i, path in self.paths[c].items():
-                channels[c].residual += np.float32(OVERSTATED * path.coupling) * channels[self.voices[i]].input_power
+                source = delayed(channels[self.voices[i]].input_power, path.lag, axis=1)
+                channels[c].residual += np.float32(OVERSTATED * path.coupling) * source
             active.append(channels[c].isolate(voices[j]) | talks[j])
         for turn in range(self.rounds):
             for c, (channel, paths) in enumerate(zip(channels, self.paths, strict=True)):
@@ -146,11 +150,14 @@ class Band:
                 least = np.zeros_like(channel.level)
                 if turn == 0:  # a frame that lacks its bleed, as when a recorder has stopped, must not outweigh all
                     for j, path in paths.items():
-                        least += LEAST_BLEED * path.coupling * talks[j] * channels[self.voices[j]].level
+                        least += (
+                            LEAST_BLEED * path.coupling * delayed(talks[j] * channels[self.voices[j]].level, path.lag)
+                        )
                 weights = channel.weights(least)
                 for j, path in paths.items():
                     reached = np.convolve(active[j], np.ones(self.taps))[LEAD:][: len(least)] if turn else active[j]
-                    path.fit(voices[j], np.flatnonzero(reached * channel.present), channel, weights)
+                    frames = np.flatnonzero(delayed(reached, path.lag) * channel.present)
+                    path.fit(delayed(voices[j], path.lag, axis=1), frames, channel, weights)
                 channel.assess(weights)
                 if turn == 0:
                     channel.find_noise()
@@ -161,13 +168,13 @@ class Band:
         return ((c, j, path) for c, paths in enumerate(self.paths) for j, path in paths.items())
 
 
-def _coupling(source: Channel, target: Channel, talks: Flags) -> float:
+def _coupling(source: Channel, target: Channel, talks: Flags, lag: int) -> float:
     """The ratio of their powers while the source talks loudly, or 0 if it hardly does."""
-    usable = talks & target.present
+    usable = talks & delayed(target.present, -lag)
     if usable.sum() < ENOUGH:
         return 0.0
     usable &= source.level >= np.median(source.level[usable])
-    ratios = target.level[usable] / source.level[usable]
+    ratios = delayed(target.level, -lag)[usable] / source.level[usable]
     return 1e-6 + float(np.quantile(ratios, COUPLING_QUANTILE))
 
 

@@ -8,9 +8,9 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from unbabble.bleed.canceller import Canceller
+from unbabble.bleed.plan import Findings
 from unbabble.dsp.arrays import Floats, runs
-from unbabble.dsp.source import Source, spans
-from unbabble.sync.alignment import Alignment
+from unbabble.dsp.source import Source, fade_from, spans
 from unbabble.sync.clock import Placement
 
 STAGE = "Removing bleed"
@@ -24,21 +24,21 @@ MUTED = 64  # zeros in a row that mark a gate or an edit
 
 
 class Room:
-    """`tracks` and `alignments` have the same keys: the tracks' numbers."""
+    """`people` gives, for each of `tracks`, the one that speaks for its owner. The keys are the tracks' numbers."""
 
-    def __init__(self, tracks: Mapping[int, Source], alignments: Mapping[int, Alignment]) -> None:
+    def __init__(self, tracks: Mapping[int, Source], people: Mapping[int, int], findings: Findings) -> None:
         self.tracks = tracks
         self.rate = min(max(track.rate for track in tracks.values()), MAX_RATE)
-        self.places = {k: Placement(alignments[k].clock, track.rate, self.rate) for k, track in tracks.items()}
-        self.people = [k for k in tracks if alignments[k].copy_of is None]
+        self.places = {k: Placement(findings.clocks[k], track.rate, self.rate) for k, track in tracks.items()}
+        self.people = sorted(set(people.values()))
         owners: list[int] = []
         voices = []
         for k, track in tracks.items():
-            original = alignments[k].copy_of
-            if original is None:
-                voices.append(len(owners) + alignments[k].channel)
-            owners += [self.people.index(k if original is None else original)] * track.channels
-        self.canceller = Canceller(self.rate, owners, voices)
+            if people[k] == k:
+                voices.append(len(owners) + findings.alignments[k].channel)
+            owners += [self.people.index(people[k])] * track.channels
+        delays = np.array([[findings.delays.get((i, j), 0.0) for j in self.people] for i in self.people])
+        self.canceller = Canceller(self.rate, owners, voices, delays)
 
     def clean(self, strength: float) -> Iterator[tuple[int, Floats]]:
         """Yield (track, block), each track's blocks in order."""
@@ -49,7 +49,7 @@ class Room:
             k: spans(track.blocks(STAGE), [self.places[k].reach(*bound) for bound in bounds])
             for k, track in self.tracks.items()
         }
-        ramp, done = np.linspace(0, 1, fade, dtype=np.float32), dict.fromkeys(self.tracks, 0)
+        done = dict.fromkeys(self.tracks, 0)
         tails: dict[int, Floats] = {}
         for n, (start, stop) in enumerate(bounds):
             heard = {k: next(reader) for k, reader in readers.items()}
@@ -58,8 +58,7 @@ class Room:
             for k, place in self.places.items():
                 bleed, samples = bleeds.pop(k), self.tracks[k].samples
                 if n:
-                    head = bleed[:, cuts[n] - start :][:, :fade]
-                    head[:] = tails[k] + ramp * (head - tails[k])
+                    fade_from(tails[k], bleed[:, cuts[n] - start :])
                 tails[k] = bleed[:, cuts[n + 1] - start :][:, :fade].copy()
                 low, high = done[k], samples if n == len(bounds) - 1 else min(place.own(cuts[n + 1]), samples)
                 if low < high:

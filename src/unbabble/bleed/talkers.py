@@ -2,6 +2,7 @@
 
 import itertools
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from unbabble.dsp.arrays import Floats, Spectra
 
 Flags = NDArray[np.bool_]
+Number = TypeVar("Number", bound=np.generic)
 
 POOLED = 8  # bins whose power is added, to even out the room's comb
 APART = 7.0  # decibels between the extremes of a level difference, from which two people are taken to talk
@@ -41,10 +43,11 @@ class Talk:
     hears: Flags  # whether i's microphone picks up j
 
 
-def who_talks(spectra: Spectra, known: Floats) -> Talk:
+def who_talks(spectra: Spectra, known: Floats, lags: NDArray[np.int64]) -> Talk:
     """Judge the speech band of everyone's track, (people, frames, bins).
 
     `known` holds the lines last found while both of a pair talked, or NaN, and is kept up to date.
+    Person j reaches track i `lags[i, j]` frames late.
     """
     people, frames, _ = spectra.shape
     powers = np.square(np.abs(spectra))
@@ -55,7 +58,16 @@ def who_talks(spectra: Spectra, known: Floats) -> Talk:
     lead = np.full((people, people, frames), np.inf, np.float32)
     lines = np.zeros((people, people), np.float32)
     for i, j in itertools.combinations(range(people), 2):
-        difference, drier, (low, high) = _compare(levels[[i, j]], clear[[i, j]], people)
+        # In a call the two voices line up with their echoes at different lags, so each gets its own comparison.
+        views = {
+            lag: _compare(_pair(levels, i, j, lag), _pair(clear, i, j, lag), people)
+            for lag in {lags[i, j], -lags[j, i]}
+        }
+        (over_j, (drier_low, _), (low, _)), (under_i, (_, drier_high), (_, high)) = (
+            views[lags[i, j]],
+            views[-lags[j, i]],
+        )
+        drier = drier_low, drier_high
         if high - low > APART and min(drier) < DRIER and max(drier) > -DRIER:
             known[i, j] = above = below = (low + high) / 2
         else:
@@ -65,15 +77,25 @@ def who_talks(spectra: Spectra, known: Floats) -> Talk:
             above = low - MARGIN if evidence > SURE else high + MARGIN
             below = high + MARGIN if evidence < -SURE else low - MARGIN
         lines[i, j], lines[j, i] = above, -below
-        lead[i, j], lead[j, i] = difference - above, below - difference
+        lead[i, j], lead[j, i] = over_j - above, below - delayed(under_i, lags[j, i])
     least = lead.min(axis=1)
     talker = np.where(least.max(axis=0) > 0, least.argmax(axis=0), -1)
     hears = np.zeros((people, people), bool)
     for i, j in itertools.permutations(range(people), 2):
         chosen = np.flatnonzero(talker == j)[::2]
-        theirs = (levels[j, chosen] - levels[i, chosen] > lines[j, i]) & (clear[j, chosen] > WELL_CLEAR)
-        hears[i, j] = _coherent(spectra[i, chosen] * spectra[j, chosen].conj() * theirs.repeat(POOLED, axis=1))
+        heard = (chosen + lags[i, j]) % frames
+        theirs = (levels[j, chosen] - levels[i, heard] > lines[j, i]) & (clear[j, chosen] > WELL_CLEAR)
+        hears[i, j] = _coherent(spectra[i, heard] * spectra[j, chosen].conj() * theirs.repeat(POOLED, axis=1))
     return Talk(talker, lines, hears)
+
+
+def delayed(values: NDArray[Number], lag: int, axis: int = 0) -> NDArray[Number]:
+    """`values`, `lag` frames later. What wraps round lands in the window's context."""
+    return np.roll(values, lag, axis) if lag else values
+
+
+def _pair(values: Floats, first: int, second: int, lag: int) -> Floats:
+    return np.stack([values[first], delayed(values[second], lag)])
 
 
 def _first_owns(louder: float, drier: float, noisier: float, known: float) -> float:

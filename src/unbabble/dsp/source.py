@@ -90,14 +90,19 @@ def windows(source: Source, length: int, context: int = 0, *, stage: str = "") -
         yield Window(audio, first, slice(start - first, stop - first))
 
 
+def fade_from(earlier: Floats, block: Floats) -> None:
+    """Let the start of `block` take over from another version of the same samples, in place."""
+    head = block[:, : earlier.shape[1]]
+    head += (earlier - head) * np.linspace(1, 0, earlier.shape[1], dtype=np.float32)
+
+
 def joined(results: Iterable[Window], fade: int) -> Iterator[Floats]:
     """The cores of processed windows, each faded in over `fade` samples of the context of the one before."""
     overhang = None
     for window in results:
         block = window.audio[:, window.core]
         if overhang is not None:
-            head = block[:, : overhang.shape[1]]
-            head += (overhang - head) * np.linspace(1, 0, overhang.shape[1], dtype=np.float32)
+            fade_from(overhang, block)
         overhang = window.audio[:, window.core.stop :][:, :fade].copy()
         yield block
 

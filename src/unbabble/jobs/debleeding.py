@@ -1,19 +1,21 @@
 """`debleed`, from file to file."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-from unbabble.bleed import Findings, debleed_sources
-from unbabble.dsp.arrays import Floats, check_strength
+from unbabble.bleed import debleed_sources
+from unbabble.dsp.arrays import check_strength
 from unbabble.dsp.source import Follower, Source
 from unbabble.errors import UnbabbleError
 from unbabble.jobs import names
+from unbabble.jobs.bleed_findings import bleed_findings
+from unbabble.jobs.drying import dried
+from unbabble.jobs.inputs import open_sound
 from unbabble.jobs.outputs import Outputs, outputs
 from unbabble.jobs.pictures import Picture
-from unbabble.jobs.report import DEFAULTS, Finding, Options, PathLike, Progress, Report, damage
+from unbabble.jobs.report import DEFAULTS, Options, PathLike, Progress, Report, Role, damage
 from unbabble.jobs.sound_file import Track
-from unbabble.jobs.sources import Channel, Stacked, Watched, describe, open_input
-from unbabble.jobs.spool import Spool
+from unbabble.jobs.sources import Channel, Stacked, Watched, describe
 from unbabble.media import Recording
 from unbabble.sync import Clock, on_first_clock
 
@@ -27,9 +29,10 @@ def debleed_files(
     options: Options = DEFAULTS,
     progress: Progress | None = None,
 ) -> Report:
-    """Clean one file per person, or one file with a channel per person, into the folder `output`, under their names.
+    """Clean one file per person into the folder `output`, under their names; by default, beside each as NAME.clean.EXT.
 
-    By default each goes beside its input as NAME.clean.EXT. `align` adds copies on the first track's clock in aligned/.
+    Each sound track of a file is a person. So is each channel, if there is only one track in all. `align` adds copies
+    on the first track's clock in aligned/.
     """
     paths, strength = [Path(path) for path in inputs], check_strength(strength)
     if not paths:
@@ -38,25 +41,26 @@ def debleed_files(
     with outputs(paths, options, progress) as files:
         for target in targets:
             files.check(target)
-        recordings = [open_input(path, progress) for path in paths]
+        opened = [open_sound(path, options, progress) for path in paths]
+        recordings = [each for file in opened for each in file]
         multitrack = len(recordings) == 1
         tracks: Sequence[Source] = recordings
+        labels = _distinct([each.name for each in recordings])
         if multitrack:
             tracks = [Channel(recordings[0], k) for k in range(recordings[0].channels)]
-        pairs = list(enumerate(zip(targets, recordings, strict=True)))
-        results = [files.track(path, "result", each, each, track=k, keep=align) for k, (path, each) in pairs]
-        rests = [
-            files.track(names.residual_name(path), "residual", each, each, track=k)
-            for k, (path, each) in pairs
-            if options.residual
-        ]
-        copies = [_aligned_copy(files, path, each, recordings[0], k, options) for k, (path, each) in pairs if align]
+            labels = [f"channel {number}" for number in options.channel or range(1, len(tracks) + 1)]
+        results = _sound_tracks(files, "result", targets, opened, keep=align)
+        rests = _sound_tracks(files, "residual", targets, opened) if options.residual else []
+        copies = _aligned_copies(files, targets, opened, options) if align else []
         picture = options.plot and Picture(files, options, progress)
 
         debleeding = debleed_sources([Watched(track, progress) for track in tracks], strength)
+        if options.dereverb:
+            debleeding = dried(debleeding, labels, files, progress, strength)
         blocks, clocks = debleeding.render(), debleeding.findings.clocks
-        if multitrack:
-            blocks = _joined(blocks, [files.spool(targets[0], track) for track in tracks], progress)
+        if multitrack:  # the channels may come one after another, so they wait on disk
+            first, *others = files.store(debleeding)
+            blocks = ((0, block) for block in Watched(Stacked(first, others), progress).blocks("Writing"))
         originals = [Follower(each) for each in recordings]
         for k, block in blocks:
             results[k].write(block)
@@ -71,44 +75,21 @@ def debleed_files(
             for copy, sound in zip(copies, [Stacked(moved[0], moved[1:])] if multitrack else moved, strict=True):
                 for block in Watched(sound, progress).blocks("Aligning"):
                     copy.write(block)
-        labels = [f"Channel {k + 1}" for k in range(len(tracks))] if multitrack else [path.name for path in paths]
         if picture:
             _draw(picture, labels, tracks, cleaned, clocks)
     found = [
-        {"name": label, **describe(track), "offset": clock.offset, "drift": clock.drift, "related": clock.related}
-        for label, track, clock in zip(labels, tracks, clocks, strict=True)
+        {
+            "name": label[0].upper() + label[1:] if multitrack else label,
+            **describe(track),
+            "offset": clock.offset,
+            "drift": clock.drift,
+            "related": clock.related,
+            "owner": debleeding.findings.person(k),
+        }
+        for k, (label, track, clock) in enumerate(zip(labels, tracks, clocks, strict=True))
     ]
-    notes = damage(recordings) + [Finding("note", note) for note in debleed_notes(debleeding.findings)] + files.findings
+    notes = damage(recordings) + bleed_findings(debleeding.findings, labels) + files.findings
     return Report("debleed", paths, files.written, notes, {"tracks": found, "loudness": files.loudness})
-
-
-def debleed_notes(findings: Findings) -> list[str]:
-    """What was found, one plain line each."""
-    return [note for k in range(len(findings.alignments)) for note in _track_notes(k, findings)]
-
-
-def _track_notes(k: int, findings: Findings) -> Iterator[str]:
-    name, alignment, clock = f"Track {k + 1}", findings.alignments[k], findings.clocks[k]
-    if k in findings.mixes:
-        yield f"{name} is a mix of other tracks, so it has no owner and is left as it is."
-        return
-    if alignment.silent:
-        yield f"{name} is silent, and is left as it is."
-    elif not clock.related:
-        yield f"{name} shares no sound with the others, so it has no bleed and is left as it is."
-    elif alignment.copy_of is not None:
-        yield f"{name} is a copy of track {alignment.copy_of + 1}, so neither is removed from the other."
-    if clock.offset or clock.drift:
-        start = f"{abs(clock.offset):.4f} s {'after' if clock.offset > 0 else 'before'} track {alignment.reference + 1}"
-        pace = f"{abs(clock.drift):.1f} ppm {'fast' if clock.drift >= 0 else 'slow'}"
-        yield f"{name} starts {start}, and its clock runs {pace}."
-    for when, lost in clock.dropouts:
-        verb = "skips ahead" if lost > 0 else "falls behind"
-        yield f"{name} {verb} by {abs(lost) * 1000:.0f} ms at {when // 60:.0f}:{when % 60:04.1f}."
-    if k in findings.hardly_speaking:
-        yield f"The owner of track {k + 1} hardly speaks."
-    if k in findings.without_bleed:
-        yield f"No bleed was found in track {k + 1}, so it is left as it is."
 
 
 def _targets(paths: Sequence[Path], output: PathLike | None, options: Options) -> list[Path]:
@@ -121,20 +102,34 @@ def _targets(paths: Sequence[Path], output: PathLike | None, options: Options) -
     return [folder / (f"{k + 1}-{name}" if clash else name) for k, name in enumerate(wanted)]
 
 
-def _aligned_copy(files: Outputs, result: Path, own: Recording, first: Recording, k: int, options: Options) -> Track:
-    path = result.parent / "aligned" / (result.stem + names.lossless_kind(result, options))
-    like = own.on_timeline_of(first)
-    return files.track(path, "aligned", like, like, track=k)
+def _distinct(labels: list[str]) -> list[str]:
+    return labels if len(set(labels)) == len(labels) else [f"{label} ({k + 1})" for k, label in enumerate(labels)]
 
 
-def _joined(
-    blocks: Iterable[tuple[int, Floats]], spools: Sequence[Spool], progress: Progress | None
-) -> Iterator[tuple[int, Floats]]:
-    """The tracks as the channels of one file. They may come one whole track after another, so they wait on disk."""
-    for k, block in blocks:
-        spools[k].write(block)
-    for block in Watched(Stacked(spools[0], spools[1:]), progress).blocks("Writing"):
-        yield 0, block
+def _sound_tracks(
+    files: Outputs, role: Role, targets: Sequence[Path], opened: Sequence[Sequence[Recording]], keep: bool = False
+) -> list[Track]:
+    """One for each sound track of each input."""
+    return [
+        track
+        for k, (target, recordings) in enumerate(zip(targets, opened, strict=True))
+        for track in files.tracks(target, role, recordings, first=k, keep=keep)
+    ]
+
+
+def _aligned_copies(
+    files: Outputs, targets: Sequence[Path], opened: Sequence[Sequence[Recording]], options: Options
+) -> list[Track]:
+    copies: list[Track] = []
+    for target, recordings in zip(targets, opened, strict=True):
+        for each in recordings:
+            stem = f"{target.stem}.track-{each.track + 1}" if len(recordings) > 1 else target.stem
+            path, like = (
+                target.parent / "aligned" / (stem + names.lossless_kind(target, options)),
+                each.on_timeline_of(opened[0][0]),
+            )
+            copies.append(files.track(path, "aligned", like, like, track=len(copies)))
+    return copies
 
 
 def _draw(

@@ -64,17 +64,21 @@ class Outputs:
         """A sound file with the rate and channels of `shape`. With `keep`, or a plot, it can be read back."""
         return self.sound_file(path, role, [(shape, like)], track=track, keep=keep).tracks[0]
 
-    def tracks(self, path: Path, role: Role, recordings: Sequence[Recording], *, keep: bool = False) -> list[Track]:
+    def tracks(
+        self, path: Path, role: Role, recordings: Sequence[Recording], *, first: int = 0, keep: bool = False
+    ) -> list[Track]:
         """New sound for these tracks of one file. If `path` cannot hold them, each but the first is NAME.track-N.
 
         Residuals are always a file each, and are named after the results at `path`.
         """
         if role != "residual" and format_of(path).tracks:
-            return list(self.sound_file(path, role, [(each, each) for each in recordings], keep=keep).tracks)
+            return list(
+                self.sound_file(path, role, [(each, each) for each in recordings], track=first, keep=keep).tracks
+            )
         paths = [path, *(path.with_stem(f"{path.stem}.track-{each.track + 1}") for each in recordings[1:])]
         if role == "residual":
             paths, recordings = list(map(names.residual_name, paths)), [each.sound_only() for each in recordings]
-        pairs = enumerate(zip(paths, recordings, strict=True))
+        pairs = enumerate(zip(paths, recordings, strict=True), first)
         return [self.track(name, role, each, each, track=k, keep=keep) for k, (name, each) in pairs]
 
     def sound_file(

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from unbabble.dsp.arrays import Floats, as_channels, check_rate, check_strength
+from unbabble.dsp.arrays import Floats, as_array, as_channels, check_rate, check_strength
 from unbabble.dsp.pool import ordered_map
 from unbabble.dsp.result import Result, Shape
 from unbabble.dsp.source import ArraySource, Source, Window, collect, joined, windows
@@ -43,9 +43,9 @@ def dereverb(audio: ArrayLike, rate: int, strength: float = 1.0) -> Floats:
         rate: Samples per second.
         strength: The share of the echo to remove, from 0 to 1.
     """
-    source = ArraySource(as_channels(audio), check_rate(rate))
+    source = ArraySource(as_channels(array := as_array(audio)), check_rate(rate))
     blocks = dereverb_source(source, strength).tracks[0].blocks()
-    return collect(blocks, source.channels, source.samples).reshape(np.shape(audio))
+    return collect(blocks, source.channels, source.samples).reshape(array.shape)
 
 
 def dereverb_source(source: Source, strength: float = 1.0) -> Result[Findings]:

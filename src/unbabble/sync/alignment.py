@@ -8,7 +8,7 @@ from unbabble.dsp.source import Source
 from unbabble.sync.clock import Clock
 from unbabble.sync.lags import fit_clock
 from unbabble.sync.matching import is_copy, match
-from unbabble.sync.whitening import RATE, whiten
+from unbabble.sync.whitening import RATE, Whitened, whiten
 
 
 @dataclass(frozen=True)
@@ -24,12 +24,11 @@ class Alignment:
 
 def find_clocks(tracks: Sequence[Source]) -> list[Clock]:
     """Each track's clock, relative to the first. Tracks from one recorder get an offset and drift of exactly 0."""
-    return [alignment.clock for alignment in synchronise(tracks)]
+    return [alignment.clock for alignment in synchronise([whiten(track) for track in tracks])]
 
 
-def synchronise(tracks: Sequence[Source]) -> list[Alignment]:
-    """Read each track once, and place it beside the first other track in which its sound is found."""
-    whitened = [whiten(track, "Listening to the tracks") for track in tracks]
+def synchronise(whitened: Sequence[Whitened]) -> list[Alignment]:
+    """Place each track beside the first other track in which its sound is found."""
     alignments = [Alignment(Clock(), k, s.channel, s.silent) for k, s in enumerate(whitened)]
     waiting = [k for k, s in enumerate(whitened) if not s.silent]
     while waiting:

@@ -44,7 +44,7 @@ class Whitened:
         return float(10 * np.log10(powers.sum(dtype=np.float64) + 1e-30))
 
 
-def whiten(track: Source, stage: str) -> Whitened:
+def whiten(track: Source) -> Whitened:
     """Read a track once. Each stretch comes from its loudest channel, as a mix of channels can cancel."""
     length, margin = STRETCH * RATE, RATE // 4
     count = -(-track.samples // (STRETCH * track.rate))
@@ -52,7 +52,9 @@ def whiten(track: Source, stage: str) -> Whitened:
     powers, energies, peak = [], np.zeros(track.channels), 0.0
     bounds = [(k * STRETCH * track.rate, min((k + 1) * STRETCH * track.rate, track.samples)) for k in range(count)]
     # A margin of whole seconds keeps every stretch on the same grid at any pair of rates.
-    padded = spans(track.blocks(stage), ((start - track.rate, stop + track.rate) for start, stop in bounds))
+    padded = spans(
+        track.blocks("Listening to the tracks"), ((start - track.rate, stop + track.rate) for start, stop in bounds)
+    )
     for k, audio in enumerate(padded):
         peak = max(peak, float(np.ptp(audio[:, track.rate : -track.rate], axis=1).max()) / 2)
         energies += np.einsum("cn,cn->c", audio, audio)
