@@ -41,7 +41,7 @@ class Canceller:
         """Overwrite each channel with its bleed."""
         spectra = list(ordered_map(self._stft.forward, audio))
         speech = slice(SPEECH.start, min(SPEECH.stop, self._top))
-        talk = who_talks(np.stack([spectra[c][:, speech] for c in self._voices]), self._lines, self._lags)
+        talk = who_talks([spectra[c][:, speech] for c in self._voices], self._lines, self._lags)
         self.hears |= talk.hears
         self.frames_talked += np.bincount(talk.talker + 1, minlength=len(self._voices) + 1)[1:]
         deque(ordered_map(lambda band: band.keep_bleed(spectra, talk), self._bands), 0)

@@ -7,6 +7,7 @@ from unbabble.bleed import powers
 from unbabble.bleed.powers import TINY
 from unbabble.bleed.talkers import Flags
 from unbabble.dsp.arrays import Floats
+from unbabble.dsp.kernels.compiled import kernel
 from unbabble.dsp.kernels.lanes import WIDTH
 
 Series = NDArray[np.floating]  # one value for each frame
@@ -135,7 +136,16 @@ def _across(series: Series) -> Floats:
     return series.astype(np.float32).repeat(WIDTH).reshape(-1, WIDTH)
 
 
+@kernel
 def _nearby(values: Series, weights: Series, reach: int) -> Series:
     """A weighted mean around each frame, whose weights also fade by e over `reach` frames."""
-    fading, weights = np.exp(-np.abs(np.arange(-6 * reach, 6 * reach + 1)) / reach), weights + 1e-20
-    return (np.convolve(values * weights, fading) / np.convolve(weights, fading))[6 * reach : -6 * reach]
+    fading, means, masses = np.exp(-1 / reach), np.empty(len(values)), np.empty(len(values))
+    total = mass = 0.0
+    for t in range(len(values)):
+        means[t], masses[t] = total, mass  # of the earlier frames
+        total, mass = fading * (total + values[t] * (weights[t] + 1e-20)), fading * (mass + weights[t] + 1e-20)
+    total = mass = 0.0
+    for t in range(len(values) - 1, -1, -1):
+        total, mass = fading * total + values[t] * (weights[t] + 1e-20), fading * mass + weights[t] + 1e-20
+        means[t] = (means[t] + total) / (masses[t] + mass)
+    return means

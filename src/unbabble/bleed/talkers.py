@@ -1,6 +1,7 @@
 """A first guess at who talks when, and whose voice reaches which track, whatever the gains."""
 
 import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -8,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unbabble.dsp.arrays import Floats, Spectra
+from unbabble.dsp.pool import ordered_map
 
 Flags = NDArray[np.bool_]
 Number = TypeVar("Number", bound=np.generic)
@@ -43,30 +45,33 @@ class Talk:
     hears: Flags  # whether i's microphone picks up j
 
 
-def who_talks(spectra: Spectra, known: Floats, lags: NDArray[np.int64]) -> Talk:
-    """Judge the speech band of everyone's track, (people, frames, bins).
+def who_talks(spectra: Sequence[Spectra], known: Floats, lags: NDArray[np.int64]) -> Talk:
+    """Judge the speech band of everyone's track, (frames, bins).
 
     `known` holds the lines last found while both of a pair talked, or NaN, and is kept up to date.
     Person j reaches track i `lags[i, j]` frames late.
     """
-    people, frames, _ = spectra.shape
-    powers = np.square(np.abs(spectra))
-    pooled = powers.reshape(people, frames, -1, POOLED) @ np.ones(POOLED, np.float32)
-    levels = 10 * np.log10(pooled + 1e-7 * pooled.mean(axis=(1, 2), keepdims=True) + 1e-30)
-    floors = np.quantile(levels, FLOOR_QUANTILE, axis=1, keepdims=True)
-    clear = np.clip(levels - floors - ABOVE_NOISE[0], 0, ABOVE_NOISE[1])
+    people, frames = len(spectra), len(spectra[0])
+    levels, floors, clear = zip(*ordered_map(_levels, spectra), strict=True)
+
+    def compare(pair: tuple[int, int]) -> list[tuple[Floats, list[float], list[float]]]:
+        """In a call the two voices line up with their echoes at different lags, so each gets its own comparison."""
+        i, j = pair
+        both = lags[i, j], -lags[j, i]
+        views = {lag: _compare(_pair(levels, i, j, lag), _pair(clear, i, j, lag), people) for lag in set(both)}
+        return [views[lag] for lag in both]
+
+    def hears(pair: tuple[int, int]) -> bool:
+        i, j = pair
+        chosen = np.flatnonzero(talker == j)[::2]
+        heard = (chosen + lags[i, j]) % frames
+        theirs = (levels[j][chosen] - levels[i][heard] > lines[j, i]) & (clear[j][chosen] > WELL_CLEAR)
+        return _coherent(spectra[i][heard] * spectra[j][chosen].conj() * theirs.repeat(POOLED, axis=1))
+
     lead = np.full((people, people, frames), np.inf, np.float32)
-    lines = np.zeros((people, people), np.float32)
-    for i, j in itertools.combinations(range(people), 2):
-        # In a call the two voices line up with their echoes at different lags, so each gets its own comparison.
-        views = {
-            lag: _compare(_pair(levels, i, j, lag), _pair(clear, i, j, lag), people)
-            for lag in {lags[i, j], -lags[j, i]}
-        }
-        (over_j, (drier_low, _), (low, _)), (under_i, (_, drier_high), (_, high)) = (
-            views[lags[i, j]],
-            views[-lags[j, i]],
-        )
+    lines, pairs = np.zeros((people, people), np.float32), list(itertools.combinations(range(people), 2))
+    for (i, j), views in zip(pairs, ordered_map(compare, pairs), strict=True):
+        (over_j, (drier_low, _), (low, _)), (under_i, (_, drier_high), (_, high)) = views
         drier = drier_low, drier_high
         if high - low > APART and min(drier) < DRIER and max(drier) > -DRIER:
             known[i, j] = above = below = (low + high) / 2
@@ -80,13 +85,17 @@ def who_talks(spectra: Spectra, known: Floats, lags: NDArray[np.int64]) -> Talk:
         lead[i, j], lead[j, i] = over_j - above, below - delayed(under_i, lags[j, i])
     least = lead.min(axis=1)
     talker = np.where(least.max(axis=0) > 0, least.argmax(axis=0), -1)
-    hears = np.zeros((people, people), bool)
-    for i, j in itertools.permutations(range(people), 2):
-        chosen = np.flatnonzero(talker == j)[::2]
-        heard = (chosen + lags[i, j]) % frames
-        theirs = (levels[j, chosen] - levels[i, heard] > lines[j, i]) & (clear[j, chosen] > WELL_CLEAR)
-        hears[i, j] = _coherent(spectra[i, heard] * spectra[j, chosen].conj() * theirs.repeat(POOLED, axis=1))
-    return Talk(talker, lines, hears)
+    heard, pairs = np.zeros((people, people), bool), list(itertools.permutations(range(people), 2))
+    heard[*np.transpose(pairs)] = list(ordered_map(hears, pairs))
+    return Talk(talker, lines, heard)
+
+
+def _levels(spectra: Spectra) -> tuple[Floats, Floats, Floats]:
+    """The decibels of pooled bins, (frames, bands); their noise floors; and how much say each level has."""
+    pooled = np.square(np.abs(spectra)).reshape(len(spectra), -1, POOLED) @ np.ones(POOLED, np.float32)
+    levels = 10 * np.log10(pooled + 1e-7 * pooled.mean() + 1e-30)
+    floors = np.quantile(levels, FLOOR_QUANTILE, axis=0)
+    return levels, floors, np.clip(levels - floors - ABOVE_NOISE[0], 0, ABOVE_NOISE[1])
 
 
 def delayed(values: NDArray[Number], lag: int, axis: int = 0) -> NDArray[Number]:
@@ -94,7 +103,7 @@ def delayed(values: NDArray[Number], lag: int, axis: int = 0) -> NDArray[Number]
     return np.roll(values, lag, axis) if lag else values
 
 
-def _pair(values: Floats, first: int, second: int, lag: int) -> Floats:
+def _pair(values: Sequence[Floats], first: int, second: int, lag: int) -> Floats:
     return np.stack([values[first], delayed(values[second], lag)])
 
 

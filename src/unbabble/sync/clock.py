@@ -1,7 +1,9 @@
 """A recorder's clock, and moving sound between it and the timeline: the first track's clock."""
 
 import functools
+import itertools
 import math
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -11,10 +13,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from unbabble.dsp.arrays import Floats
 from unbabble.dsp.kernels.compiled import kernel
+from unbabble.dsp.pool import ordered_map
 from unbabble.dsp.source import BLOCK, Source, spans
 
 TAPS = 64  # of the interpolating sinc, at the lower rate: flat to 91 % of the band, with errors 90 dB down
 PHASES = 512
+PART = 1 << 17  # samples that one thread interpolates at a time
 MARGIN = 0.01  # seconds that cover half the sinc at any rate
 
 
@@ -123,8 +127,13 @@ def _read(audio: Floats, position: float, step: float, out: Floats) -> None:
             out[:, low - whole : high - whole] = audio[:, low:high]
         return
     table = _sinc_table(round(max(step, 1.0), 2))
-    for channel, row in zip(audio, out, strict=True):
-        _interpolate(np.ascontiguousarray(channel), position, step, table, row)
+    audio = np.ascontiguousarray(audio)
+
+    def fill(part: tuple[int, int]) -> None:
+        channel, start = part
+        _interpolate(audio[channel], position + start * step, step, table, out[channel, start : start + PART])
+
+    deque(ordered_map(fill, itertools.product(range(len(audio)), range(0, out.shape[1], PART))), 0)
 
 
 @functools.cache

@@ -1,11 +1,13 @@
 """A small whitened copy of a track, in which the same sound can be found whatever its level and colour."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from unbabble.dsp.arrays import Floats
+from unbabble.dsp.pool import ordered_map
 from unbabble.dsp.resample import resample
 from unbabble.dsp.source import Source, spans
 from unbabble.dsp.stft import Stft
@@ -45,26 +47,32 @@ class Whitened:
 
 
 def whiten(track: Source) -> Whitened:
-    """Read a track once. Each stretch comes from its loudest channel, as a mix of channels can cancel."""
-    length, margin = STRETCH * RATE, RATE // 4
-    count = -(-track.samples // (STRETCH * track.rate))
-    phases = np.zeros(-(-track.samples * RATE // track.rate), np.int8)
-    powers, energies, peak = [], np.zeros(track.channels), 0.0
-    bounds = [(k * STRETCH * track.rate, min((k + 1) * STRETCH * track.rate, track.samples)) for k in range(count)]
-    # A margin of whole seconds keeps every stretch on the same grid at any pair of rates.
-    padded = spans(
-        track.blocks("Listening to the tracks"), ((start - track.rate, stop + track.rate) for start, stop in bounds)
-    )
-    for k, audio in enumerate(padded):
-        peak = max(peak, float(np.ptp(audio[:, track.rate : -track.rate], axis=1).max()) / 2)
-        energies += np.einsum("cn,cn->c", audio, audio)
-        kept = phases[k * length : (k + 1) * length]
-        low = resample(audio[energies.argmax()], track.rate, RATE)[RATE - margin : RATE + len(kept) + margin]
-        spectra = STFT.forward(low)
-        spectra[:, :LOWEST_BIN] = 0
-        size = np.abs(spectra)
-        powers.append(np.square(size[margin // STFT.hop + 1 :][: length // STFT.hop]).sum(axis=1))
-        floor = np.quantile(size[::4], 0.2, axis=0)
-        spectra *= 1 / (size + (3 * floor + 1e-4 * size.mean() + 1e-20).astype(np.float32))
-        kept[:] = np.clip(np.rint(SCALE * STFT.inverse(spectra, len(low))[margin : margin + len(kept)]), -127, 127)
-    return Whitened(phases, np.concatenate(powers), int(energies.argmax()), peak < SILENCE)
+    """Read a track once. Each stretch comes from its loudest channel so far, as a mix of channels can cancel."""
+    phases, length = np.zeros(-(-track.samples * RATE // track.rate), np.int8), STRETCH * track.rate
+    energies, peaks = np.zeros(track.channels), []
+
+    def stretches() -> Iterator[tuple[Floats, NDArray[np.int8]]]:
+        # A margin of whole seconds keeps every stretch on the same grid at any pair of rates.
+        starts = range(0, track.samples, length)
+        bounds = ((start - track.rate, min(start + length, track.samples) + track.rate) for start in starts)
+        for k, audio in enumerate(spans(track.blocks("Listening to the tracks"), bounds)):
+            peaks.append(float(np.ptp(audio[:, track.rate : -track.rate], axis=1).max()) / 2)
+            energies[:] += np.vecdot(audio, audio)
+            yield audio[energies.argmax()], phases[k * STRETCH * RATE :][: STRETCH * RATE]
+
+    powers = list(ordered_map(lambda stretch: _whiten_stretch(*stretch, track.rate), stretches()))
+    return Whitened(phases, np.concatenate(powers), int(energies.argmax()), max(peaks) < SILENCE)
+
+
+def _whiten_stretch(audio: Floats, out: NDArray[np.int8], rate: int) -> Floats:
+    """Fill `out` from sound that has a second to spare at both ends, and return the power of each hop."""
+    margin = RATE // 4
+    low = resample(audio, rate, RATE)[RATE - margin : RATE + len(out) + margin]
+    spectra = STFT.forward(low)
+    spectra[:, :LOWEST_BIN] = 0
+    size = np.abs(spectra)
+    floor = np.quantile(size[::4], 0.2, axis=0)
+    spectra *= 1 / (size + (3 * floor + 1e-4 * size.mean() + 1e-20).astype(np.float32))
+    out[:] = np.clip(np.rint(SCALE * STFT.inverse(spectra, len(low))[margin : margin + len(out)]), -127, 127)
+    powers: Floats = np.square(size[margin // STFT.hop + 1 :][: STRETCH * RATE // STFT.hop]).sum(axis=1)
+    return powers
