@@ -30,6 +30,7 @@ NAMES = ("host", "guest", "third")
 GAINS = (0, -16, -8)  # dB
 CLOCKS = ((1.3, 0), (0, 60), (2.1, -35))  # seconds late, and ppm fast
 LEAN = (35, 70)  # seconds between which the third person is 10 dB quieter
+WITH_PEAK_MEMORY = "from unbabble.cli import main; assert not main(); print(open('/proc/self/status').read())"
 QUIET = 3  # seconds before anyone speaks
 
 
@@ -160,10 +161,11 @@ def speed(folder: Path, minutes: int) -> Iterator[list[object]]:
     ]
     paths = save(tracks, folder, 48_000, repeats := max(round(minutes * 60 / SECONDS), 1))
     began, before = time.perf_counter(), resource.getrusage(resource.RUSAGE_CHILDREN)
-    subprocess.run([sys.executable, "-m", "unbabble", "mix", *paths, "-o", folder / "episode.mp3"], check=True)
+    command = [sys.executable, "-c", WITH_PEAK_MEMORY, "mix", *paths, "-o", folder / "episode.mp3"]
+    peak = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.partition(b"VmHWM:")[2].split()[0]
     wall, used = time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN)
     seconds, processor = repeats * SECONDS, used.ru_utime + used.ru_stime - before.ru_utime - before.ru_stime
-    yield [seconds / 60, seconds / wall, seconds / processor, used.ru_maxrss // 1024]
+    yield [seconds / 60, seconds / wall, seconds / processor, int(peak) // 1024]
 
 
 def main() -> None:

@@ -24,7 +24,7 @@ def fenced(page, language):
 def commands(page):
     """The lines that call unbabble on files. Those for devices and servers are run by their own tests."""
     lines = [line.removeprefix("uv run --no-dev ") for block in fenced(page, "sh") for line in block.splitlines()]
-    jobs = re.compile(r"unbabble (demo|enroll|extract|separate|debleed|score)\b")
+    jobs = re.compile(r"unbabble (demo|enroll|extract|separate|debleed|dereverb|diarize|mix|score)\b")
     return [shlex.split(line, comments=True)[1:] for line in lines if jobs.match(line) and "--scheduler" not in line]
 
 
@@ -36,7 +36,14 @@ def recordings(tmp_path_factory):
     table = [[0.9, 0.5], [0.4, 0.8]] @ np.stack([first, second])
     tracks = np.stack([first + 0.2 * np.roll(second, 50), second + 0.2 * np.roll(first, 60)])
     sounds = {"street": noisy, "show": first + second, "table": table, "tracks": tracks, "session": tracks}
-    sounds |= {"me": spoken("first_enrol"), "more": first, "truth": first, "clean": noisy}
+    sounds |= {
+        "me": spoken("first_enrol"),
+        "more": first,
+        "jingle": np.sin(np.arange(RATE) / 9) / 9,
+        "call": np.concatenate([first, second]),
+        "truth": first,
+        "clean": noisy,
+    }
     sounds |= {"host": tracks[0], "guest": tracks[1], "left": table[0], "right": table[1]}
     for name, audio in sounds.items():
         unbabble.write(folder / f"{name}.wav", audio, RATE)

@@ -50,6 +50,7 @@ class Microphone:
     sound: Source  # as the last stage left it
     clock: Clock = field(default_factory=Clock)  # against the start of the talk
     left_out: str | None = None  # "mix" or "copy" of other tracks
+    spare: bool = False  # a camera's sound, say, or someone's second microphone
     bleed: bool = False
     floor: Floor | None = None
     noise: Noise | None = None
@@ -105,6 +106,7 @@ def align(tracks: Sequence[Microphone], stages: Stages, strength: float, chain: 
     found, rate = debleeding.findings, tracks[0].sound.rate
     for k, (each, alignment) in enumerate(zip(tracks, found.alignments, strict=True)):
         each.left_out = "mix" if k in found.mixes else "copy" if alignment.copy_of is not None else None
+        each.spare = k in found.ownerless or k in found.second_microphones
         each.clock = alignment.clock if stages.align else Clock(related=True)
     earliest = round(min(each.clock.offset for each in tracks) * rate) / rate  # the first track keeps its samples
     for each in tracks:

@@ -220,7 +220,7 @@ def _check_disk(target: Path, tracks: Sequence[Microphone], pieces: dict[str, Re
 def _levels(tracks: Sequence[Microphone], stages: Stages, loudness: float) -> _Levels:
     powers = np.array([each.powers for each in tracks])
     speech = np.array([each.speech() for each in tracks])
-    found = activity.find_activity(powers, speech)
+    found = activity.find_activity(powers, speech, [k for k, each in enumerate(tracks) if each.spare])
     speaking = {each.name: found.speaks[k] for k, each in enumerate(tracks) if k not in found.ownerless}
     if not stages.level:
         return _Levels(np.full(powers.shape, loudness - (integrated(powers.sum(axis=0)) or loudness)), speaking)

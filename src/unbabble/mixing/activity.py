@@ -32,12 +32,12 @@ class Activity:
     ownerless: frozenset[int]  # tracks that hold only what others hold too, such as a camera's
 
 
-def find_activity(powers: Powers, speech: Flags) -> Activity:
-    """`speech` marks where a track may hold speech, whoever's it is."""
+def find_activity(powers: Powers, speech: Flags, known: Iterable[int] = ()) -> Activity:
+    """`speech` marks where a track may hold speech, whoever's it is. Some tracks may be `known` to have no owner."""
     levels = np.array([decibels(moving_mean(each, 1)) for each in powers])
     floors = np.quantile(decibels(powers), 0.05, axis=1, keepdims=True)
     heard = speech & (decibels(powers) > floors + OVER_FLOOR)
-    speaks, leads, ownerless = heard.copy(), heard.copy(), set[int]()
+    speaks, leads, ownerless = heard.copy(), heard.copy(), set(known)
     while tracks := [k for k in range(len(powers)) if k not in ownerless and heard[k].any()]:
         usual = np.array([levels[k, heard[k]].max() for k in tracks])
         for _ in range(3):  # the loudest moment is a rough start, since it may be a laugh
