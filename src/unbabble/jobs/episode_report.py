@@ -26,7 +26,7 @@ def track_row(track: Microphone, start: float, gains: Decibels | None, ownerless
     }
 
 
-def track_findings(k: int, track: Microphone, row: dict[str, Any], count: int) -> Iterator[Finding]:
+def track_findings(k: int, track: Microphone, row: dict[str, Any], others_related: bool) -> Iterator[Finding]:
     name, values = track.label, {"track": k, **row}
     if track.left_out:
         yield Finding(
@@ -38,8 +38,8 @@ def track_findings(k: int, track: Microphone, row: dict[str, Any], count: int) -
         yield Finding("speechless_track", f"No speech was found in {name}.", values, warning=True)
     elif row["ownerless"]:
         yield Finding("ownerless", f"{name} holds only voices that other tracks hold, so it was kept low.", values)
-    elif count > 1 and not track.clock.related:
-        text = f"{name} shares no sound with the other tracks, so it was taken to start with the first."
+    elif others_related and not track.clock.related:
+        text = f"{name} shares no sound with the other tracks, so it was taken to start with them."
         yield Finding("unaligned", text, values, warning=True)
 
 

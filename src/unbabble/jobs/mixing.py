@@ -147,9 +147,12 @@ def mix_files(
     gains = {each: levels.gains[k] + gain for k, each in enumerate(tracks)}
     ownerless = {tracks[k] for k in levels.ownerless}
     rows = [track_row(each, start, gains.get(each), each in ownerless) for each in everyone]
+    related = any(each.clock.related for each in everyone)
+    unrelated = Finding("unaligned", "The tracks share no sound, so they were taken to start together.", warning=True)
     findings = [
         *damage([*recordings, *pieces.values()]),
-        *(told for k, each in enumerate(everyone) for told in track_findings(k, each, rows[k], len(everyone))),
+        *(told for k, each in enumerate(everyone) for told in track_findings(k, each, rows[k], related)),
+        *[unrelated] * (len(tracks) > 1 and not related),
         *_whole_findings(target, whole, talk, mix.mastering[0].loudness, pieces, turns),
         *files.findings,
     ]
