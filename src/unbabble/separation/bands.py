@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from unbabble.dsp.arrays import Floats
+from unbabble.dsp.arrays import Floats, Spectra
 from unbabble.dsp.kernels.compiled import kernel
 from unbabble.dsp.kernels.lanes import WIDTH, lanes, root, splat
 from unbabble.dsp.kernels.packed import pack, unpack
@@ -44,6 +44,12 @@ class Bands:
         for t in range(0, frames.shape[1], piece):
             spectra = self.stft.transform(frames[:, t : t + piece])
             pack(spectra, packed, self.first, t)
+        return packed
+
+    def packed(self, spectra: Spectra) -> Floats:
+        """These bins of (channels, frames, bins)."""
+        packed = np.empty((self.steps, spectra.shape[1], 2, len(spectra), WIDTH), np.float32)
+        pack(spectra, packed, self.first)
         return packed
 
     def inverse(self, packed: Floats, samples: int) -> Floats:

@@ -30,14 +30,12 @@ def split(mics: Microphones, patches: Patches, speakers: int | None, method: str
     if method == "auto" and kind == "instantaneous":
         return Split(kind, *separate_instantaneous(mics, patches, speakers))
 
-    from unbabble.separation.room.iva import demix
-    from unbabble.separation.room.recording import separate_room
-    from unbabble.separation.room.refinement import refine
+    from unbabble.separation.room.recording import by_full_rank, by_iva, separate_room
 
     if method == "auto":
-        return Split(kind, *separate_room(mics, speakers, refine))
+        return Split(kind, *separate_room(mics, speakers, by_full_rank))
     check_enough_microphones(method, speakers or 1, mics.channels)
-    count, blocks = separate_room(mics, speakers, demix, quick=mics.sampled_whole)
+    count, blocks = separate_room(mics, speakers, by_iva, quick=mics.sampled_whole)
     check_enough_microphones(method, count, mics.channels)
     return Split(kind, count, blocks)
 

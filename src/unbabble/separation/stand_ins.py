@@ -20,8 +20,7 @@ from unbabble.separation.microphones import RATE, Microphones
 from unbabble.separation.outages import Plan
 from unbabble.separation.room.anchors import FRAMES, HOP
 from unbabble.separation.room.onsets import Onsets
-from unbabble.separation.room.recording import follow_voices
-from unbabble.separation.room.refinement import refine
+from unbabble.separation.room.recording import by_full_rank, follow_voices
 from unbabble.separation.splicing import Channels, Spliced, in_order
 from unbabble.separation.stretches import Blocks, by_stretches
 
@@ -98,7 +97,7 @@ def _by_place(mics: Microphones, rows: list[int], examples: _Examples) -> Iterat
         mics, chosen=chosen, offsets=mics.offsets[rows], levels=mics.levels[rows], excerpts=examples.recording
     )
     activity = Onsets(left.sample).activity_of(examples.voices)
-    return follow_voices(left, mics.levels[0], left.sample, activity, refine)
+    return follow_voices(left, mics.levels[0], left.sample, activity, by_full_rank)
 
 
 def _by_sound(mixture: Source, examples: _Examples) -> Iterator[Floats]:

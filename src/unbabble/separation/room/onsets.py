@@ -18,7 +18,7 @@ from unbabble.dsp.stft import Stft
 from unbabble.separation.bands import Bands, identities, size_of, whiten
 from unbabble.separation.microphones import FIRST_MICS
 from unbabble.separation.room.clustering import cluster
-from unbabble.separation.room.seeding import seed_activity
+from unbabble.separation.room.seeding import outer_products, seed_activity
 from unbabble.separation.room.speech import SpeechFeatures, speech_features
 
 BANDS = Bands(Stft.hann(1024, 512), steps=20, first=7)  # 110 Hz to 5.1 kHz
@@ -167,6 +167,15 @@ class Onsets:
         means = np.tensordot(weights, cross, (0, 1)).reshape(weights.shape[1], -1).view(np.float32)
         phases: Floats = means / (self._weights[:, frames].sum(axis=(0, 2)) @ weights + np.float32(1e-12))[:, None]
         return phases
+
+    def block_sums(self, activity: Floats, frames: int) -> tuple[Floats, Floats]:
+        """Each class's sum of directions, and of their weights, in blocks of `frames`: both (classes, blocks, any)."""
+        blocks, classes = self.frames // frames, activity.shape[1]
+        shares = self._round(activity, self.start(activity).covariances, len(self._x))[:, : blocks * frames]
+        weights = np.square(shares).transpose(0, 3, 1, 2).reshape(-1, blocks, frames, classes).mT
+        directions = outer_products(self._x[:, : blocks * frames])
+        sums = weights @ directions.transpose(0, 3, 1, 2).reshape(len(weights), blocks, frames, -1)
+        return sums.transpose(2, 1, 0, 3).reshape(classes, blocks, -1), weights.sum(axis=3).T
 
     def _round(self, activity: Floats, covariances: Floats, blocks: int = 1, weights: Floats | None = None) -> Floats:
         weights = self._weights if weights is None else weights

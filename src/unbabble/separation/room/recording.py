@@ -16,53 +16,71 @@ from unbabble.separation.microphones import RATE, SAMPLE_SECONDS, Microphones
 from unbabble.separation.room.anchors import Anchors, Stretch
 from unbabble.separation.room.clustering import split_by_masks
 from unbabble.separation.room.counting import count_voices
+from unbabble.separation.room.iva import demix
+from unbabble.separation.room.moves import split_by_place
 from unbabble.separation.room.onsets import BANDS, find_activity, proportions
+from unbabble.separation.room.pitch import sort_fundamentals
+from unbabble.separation.room.refinement import refine
 from unbabble.separation.stretches import Blocks, by_stretches
 
 STRETCH_SECONDS = 30
 MASK_BANDS = Bands.whole(2048, 1024, power=1)
 
-Refiner = Callable[[Floats, Floats], Floats]  # a mixture and a guess at its voices in, the voices out
+Separator = Callable[[Floats, Floats], Floats]  # (mics, samples) at `RATE` and its activity in, the voices out
+
+
+def by_full_rank(mix: Floats, activity: Floats) -> Floats:
+    """The best that there is."""
+    shares, owners = split_by_place(mix, activity)
+    places = refine(mix, sort_fundamentals(mix, split_by_masks(MASK_BANDS, mix, shares, BANDS.centres(len(shares)))))
+    return (
+        places if len(owners) == activity.shape[1] else np.eye(activity.shape[1], dtype=np.float32)[owners].T @ places
+    )
+
+
+def by_iva(mix: Floats, activity: Floats) -> Floats:
+    """Quicker, for no more voices than microphones."""
+    return demix(mix, split_by_masks(MASK_BANDS, mix, proportions(activity), BANDS.centres(len(activity))))
 
 
 def separate_room(
-    mics: Microphones, speakers: int | None, refine: Refiner, *, quick: bool = False
+    mics: Microphones, speakers: int | None, separator: Separator, *, quick: bool = False
 ) -> tuple[int, Blocks]:
     """The number of voices, and blocks of them as the first microphone hears them, in the order that they start."""
     sample = _padded(mics.sample, max(RATE, mics.sample.shape[1]))
     activity = _in_order_of_entry(find_activity(sample, speakers, quick=quick) if speakers else count_voices(sample))
     if mics.sampled_whole:
-        return activity.shape[1], functools.partial(_at_once, mics, sample, activity, refine)
-    return activity.shape[1], functools.partial(follow_voices, mics, mics.levels[0], sample, activity, refine)
+        return activity.shape[1], functools.partial(_at_once, mics, sample, activity, separator)
+    return activity.shape[1], functools.partial(follow_voices, mics, mics.levels[0], sample, activity, separator)
 
 
-def follow_voices(mics: Source, level: Floats, sample: Floats, activity: Floats, refine: Refiner) -> Iterator[Floats]:
+def follow_voices(
+    mics: Source, level: Floats, sample: Floats, activity: Floats, separator: Separator
+) -> Iterator[Floats]:
     """Blocks of the voices that have this activity in a sample, at `level` times the first channel's."""
     anchors = Anchors(sample, activity)
 
     def method(mix: Floats, rate: int) -> Callable[[], Floats]:
         low = resample(mix, rate, RATE)
         stretch = anchors.follow(low)
-        return lambda: level * _separate(mix, rate, low, stretch, refine)
+        return lambda: level * _separate(mix, rate, low, stretch, separator)
 
     return by_stretches(mics, activity.shape[1], STRETCH_SECONDS, method)
 
 
-def _at_once(mics: Microphones, sample: Floats, activity: Floats, refine: Refiner) -> Iterator[Floats]:
+def _at_once(mics: Microphones, sample: Floats, activity: Floats, separator: Separator) -> Iterator[Floats]:
     stretch = Stretch(sample, activity, np.ones(activity.shape[1], bool))
 
     def method(mix: Floats, rate: int) -> Callable[[], Floats]:
-        return lambda: mics.levels[0] * _separate(mix, rate, sample, stretch, refine)
+        return lambda: mics.levels[0] * _separate(mix, rate, sample, stretch, separator)
 
     return by_stretches(mics, activity.shape[1], SAMPLE_SECONDS + 1, method)
 
 
-def _separate(mix: Floats, rate: int, low: Floats, stretch: Stretch, refine: Refiner) -> Floats:
+def _separate(mix: Floats, rate: int, low: Floats, stretch: Stretch, separator: Separator) -> Floats:
     """The voices of `mix`, which is `low` at `RATE`."""
-    shares, times = proportions(stretch.activity[:, stretch.present]), BANDS.centres(len(stretch.activity))
-    guess = split_by_masks(MASK_BANDS, stretch.audio, shares, times)
     voices = np.zeros((len(stretch.present), low.shape[1]), np.float32)
-    voices[stretch.present] = refine(stretch.audio, guess)[:, -low.shape[1] :]
+    voices[stretch.present] = separator(stretch.audio, stretch.activity[:, stretch.present])[:, -low.shape[1] :]
     whole = _padded(resample(voices, RATE, rate), mix.shape[1])
     if rate != RATE:
         whole += _treble(mix - _padded(resample(low, RATE, rate), mix.shape[1]), rate, voices)

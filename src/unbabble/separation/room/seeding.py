@@ -13,27 +13,31 @@ def seed_activity(x: Floats, onsets: Floats, count: int) -> Floats:
     return _spherical_k_means(_spectral_embedding(x, onsets, count - 1), count)
 
 
+def outer_products(x: Floats) -> Floats:
+    """Each point's direction, (steps, frames, mics², WIDTH): x xᴴ at a trace of 1, less what diffuse sound gives."""
+    mics, (real, imaginary) = x.shape[3], x.transpose(2, 3, 0, 1, 4)
+    scale = 1 / (np.einsum("stpml,stpml->stl", x, x) + np.float32(1e-12))
+    products = np.empty((*x.shape[:2], mics * mics, x.shape[4]), np.float32)
+    for k, (i, j) in enumerate(np.ndindex(mics, mics)):
+        if i <= j:
+            part = real[i] * real[j] + imaginary[i] * imaginary[j]
+        else:
+            part = real[i] * imaginary[j] - real[j] * imaginary[i]
+        products[:, :, k] = part * scale - np.float32(1 / mics) if i == j else part * scale * np.float32(2**0.5)
+    return products
+
+
 def _spectral_embedding(x: Floats, onsets: Floats, dimensions: int) -> Floats:
     """A point per frame, such that frames which agree on their directions lie the same way from the origin.
 
     These are the leading eigenvectors of the frames' spatial correlation (Laufer-Goldshtein, Talmon and Gannot,
     2018), found by subspace iteration. A frame's correlation with itself is mostly noise, and is left out.
     """
-    frames = x.shape[1]
-    real, imaginary = x.transpose(2, 3, 1, 0, 4).reshape(2, x.shape[3], frames, -1)
-    weights = onsets.swapaxes(0, 1).reshape(frames, -1)
-    scale = weights / (np.sum(real**2 + imaginary**2, axis=0) + np.float32(1e-12))
-    usual = weights / (weights.sum(axis=0) + np.float32(1e-9))
-    features: Floats = np.empty((frames, len(real), len(real), weights.shape[1]), np.float32)
-    for i, j in np.ndindex(features.shape[1:3]):
-        part = (
-            real[i] * real[j] + imaginary[i] * imaginary[j]
-            if i <= j
-            else real[i] * imaginary[j] - real[j] * imaginary[i]
-        )
-        part *= scale if i == j else scale * np.float32(2**0.5)
-        features[:, i, j] = part - usual * part.sum(axis=0)
-    features = features.reshape(frames, -1)
+    frames, weights = x.shape[1], onsets[:, :, None]
+    features = outer_products(x)
+    features *= weights
+    features -= weights / (weights.sum(axis=1, keepdims=True) + np.float32(1e-9)) * features.sum(axis=1, keepdims=True)
+    features = features.swapaxes(0, 1).reshape(frames, -1)
     own = np.einsum("td,td->t", features, features)[:, None]
     image = np.random.default_rng(0).standard_normal((frames, 2 * dimensions + 4), np.float32)
     for _ in range(ROUNDS):
