@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from mixtures import RATE, in_room, matched, talkers, voices, worst
-from scipy.signal import butter, sosfilt
+from scipy.signal import butter, sosfilt, sosfiltfilt
 from synthetic import decibels
 
 import unbabble
@@ -9,6 +9,7 @@ from unbabble.dsp.source import ArraySource
 from unbabble.separation import separate_source
 from unbabble.separation.api import voices_of
 from unbabble.separation.instantaneous.directions import is_instantaneous
+from unbabble.separation.room.pitch import sort_fundamentals
 from unbabble.separation.setup import find_setup
 
 
@@ -116,3 +117,23 @@ def test_people_who_take_turns_from_opposite_sides_are_in_a_room(seconds):
         mix = in_room(dry * (np.arange(dry.shape[1]) // int(turn * dry.shape[1]) % 2 == [[0], [1]]), 2)[0]
         setup = find_setup(ArraySource(mix, RATE), 2)
         assert not is_instantaneous(setup.mics, setup.patches)
+
+
+@pytest.mark.parametrize("places", [[0, 1], [0, 1, 2]])
+def test_a_move_within_a_stretch_costs_little(places):
+    dry = voices(2, 18)
+    mix, truth = in_room(dry * [[0], [1]], 2)
+    for place in places:
+        heard, own = in_room(
+            dry * [[1], [0]] * (np.arange(18 * RATE) * len(places) // (18 * RATE) == place), 2, seed=place
+        )
+        mix, truth = mix + heard, truth + own
+    assert worst(truth, unbabble.separate(mix, RATE, 2)) > 12
+
+
+def test_low_harmonics_go_back_to_the_voice_whose_pitch_they_have():
+    mix, truth = in_room(talkers(2, 8), 2)
+    low = sosfiltfilt(butter(8, 350, fs=RATE, output="sos"), truth)
+    traded = (truth - low + low[::-1]).astype(np.float32)
+    assert max(map(decibels, truth, traded)) < 3
+    assert min(map(decibels, truth, sort_fundamentals(mix, traded))) > 8

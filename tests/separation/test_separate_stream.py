@@ -1,6 +1,10 @@
+import copy
+import pickle
+
 import numpy as np
 import pytest
 from mixtures import PAPER, RATE, in_room, matched, on_desk, voices, worst
+from scipy.signal import butter, sosfilt
 from synthetic import decibels
 
 from unbabble import SeparateStream, UnbabbleError
@@ -47,6 +51,27 @@ def test_a_dead_first_channel_is_passed_over(method):
     mix, truth = on_desk(voices(2, 10), PAPER[:2, :2])
     found = through(SeparateStream(RATE, 3, 2, method=method), np.vstack([0 * mix[0], mix]))
     assert worst(truth[:, 6 * RATE :], found[:, 6 * RATE :]) > 12
+
+
+def test_the_treble_is_separated_too():
+    rate = 48_000
+    dry = voices(2, 12, rate)
+    mix, truth = in_room(dry + np.random.default_rng(0).standard_normal(dry.shape) * np.abs(dry) / 3, 2, rate)
+    found, high = (
+        matched(truth, through(SeparateStream(rate, 2), mix)),
+        butter(8, 9000, "highpass", fs=rate, output="sos"),
+    )
+    assert decibels(*(sosfilt(high, each)[:, 8 * rate :] for each in (truth, found))) > 8
+
+
+@pytest.mark.parametrize("clone", [copy.copy, copy.deepcopy, lambda stream: pickle.loads(pickle.dumps(stream))])
+@pytest.mark.parametrize("method", METHODS)
+def test_a_copy_goes_on_as_its_original_does(method, clone):
+    first, rest = np.split(in_room(voices(2, 4), 3)[0], [40_001], axis=1)
+    stream = SeparateStream(RATE, 3, 2, method=method)
+    stream.process(first)
+    other = clone(stream)
+    np.testing.assert_array_equal(stream.process(rest), other.process(rest))
 
 
 def test_learning_goes_on_after_a_bang():

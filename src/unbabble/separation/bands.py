@@ -12,11 +12,11 @@ import numpy as np
 from unbabble.dsp.arrays import Floats, Spectra
 from unbabble.dsp.kernels.compiled import kernel
 from unbabble.dsp.kernels.lanes import WIDTH, lanes, root, splat
-from unbabble.dsp.kernels.packed import pack, unpack
+from unbabble.dsp.kernels.packed import pack, power, smooth, unpack
 from unbabble.dsp.pool import ordered_map, thread_count
 from unbabble.dsp.stft import Stft, Synthesiser
 
-FRAMES_AT_ONCE = 1 << 18  # in samples; keeps each piece of a spectrogram in cache
+SAMPLES_AT_ONCE = 1 << 18  # keeps each piece of a spectrogram in cache
 WORTH_A_THREAD = 1 << 20  # floats of spectrum
 
 
@@ -40,10 +40,11 @@ class Bands:
     def transform(self, frames: Floats) -> Floats:
         """The spectra of (channels, frames, size) plain samples."""
         packed = np.empty((self.steps, frames.shape[1], 2, len(frames), WIDTH), np.float32)
-        piece = max(1, FRAMES_AT_ONCE // self.stft.size)
-        for t in range(0, frames.shape[1], piece):
-            spectra = self.stft.transform(frames[:, t : t + piece])
-            pack(spectra, packed, self.first, t)
+
+        def fill(part: slice) -> None:
+            pack(self.stft.transform(frames[:, part]), packed, self.first, part.start)
+
+        by_frames(fill, frames.shape[1], self.stft.size)
         return packed
 
     def packed(self, spectra: Spectra) -> Floats:
@@ -55,13 +56,17 @@ class Bands:
     def inverse(self, packed: Floats, samples: int) -> Floats:
         """The (channels, samples) that have these spectra, and silence in the other bins."""
         _, frames, _, channels, _ = packed.shape
-        synthesiser, pieces = Synthesiser(self.stft, (channels,)), []
-        piece = max(1, FRAMES_AT_ONCE // self.stft.size)
-        for t in range(0, frames, piece):
-            spectra = np.zeros((channels, min(piece, frames - t), self.stft.bins), np.complex64)
-            unpack(packed, spectra, self.first, t)
-            pieces.append(synthesiser.push(spectra))
-        return np.concatenate(pieces, axis=1)[:, :samples]
+        audio, hop = np.empty((channels, frames * self.stft.hop), np.float32), self.stft.hop
+        overlaps = self.stft.size // hop - 1
+
+        def fill(part: slice) -> None:
+            count = min(part.stop + overlaps, frames) - part.start
+            spectra = np.zeros((channels, count, self.stft.bins), np.complex64)
+            unpack(packed, spectra, self.first, part.start)
+            audio[:, part.start * hop : part.stop * hop] = Synthesiser(self.stft, (channels,)).push(spectra)
+
+        by_frames(fill, frames - overlaps, min(self.stft.size, SAMPLES_AT_ONCE // (16 * overlaps)))
+        return audio[:, :samples]
 
     def centres(self, frames: int) -> Floats:
         """The sample in the middle of each frame."""
@@ -87,19 +92,42 @@ def whiten(packed: Floats, floor: float = 1e-6) -> Floats:
     Returns what it was divided by, (steps, 1, 1, 1, WIDTH). What is `floor` times weaker than its channel stays weak.
     """
     scale = np.empty((len(packed), WIDTH), np.float32)
-    _whiten(packed, scale, floor)
+    in_parts(_whiten, (packed, scale), floor)
     return scale[:, None, None, None]
 
 
+def by_frames(work: Callable[[slice], None], frames: int, size: int) -> None:
+    """Run `work` on the package's threads, on runs of frames that each hold `size` values."""
+    run = max(1, SAMPLES_AT_ONCE // size)
+    parts = [slice(start, min(start + run, frames)) for start in range(0, frames, run)]
+    list(ordered_map(work, parts) if len(parts) > 1 else map(work, parts))
+
+
+def smoothed_power(packed: Floats, block: int = 1) -> Floats:
+    """`smooth` of `power`."""
+    powers = np.empty((len(packed) // block, packed.shape[1], *packed.shape[3:]), np.float32)
+
+    def fill(part: slice) -> None:
+        powers[:, part] = smooth(power(packed[:, part], block))
+
+    by_frames(fill, packed.shape[1], packed[:, 0].size // 2)
+    return powers
+
+
 def in_parts(work: Callable[..., None], arrays: tuple[Floats, ...], *shared: object) -> None:
-    """Run a kernel whose bins are independent on the package's threads, cutting each array along its steps."""
+    """Run a kernel whose bins are independent on the package's threads, cutting each array along its steps.
+
+    An array of one step is shared whole.
+    """
     parts = min(thread_count(), 1 + arrays[0].size // WORTH_A_THREAD)
-    blocks = min(len(array) for array in arrays if len(array))
+    blocks = min((len(array) for array in arrays if len(array) > 1), default=1)
 
     def run(part: int) -> None:
         start, stop = blocks * part // parts, blocks * (part + 1) // parts
         if stop > start:
-            work(*(a[len(a) // blocks * start : len(a) // blocks * stop] for a in arrays), *shared)
+            work(
+                *(a if len(a) == 1 else a[len(a) // blocks * start : len(a) // blocks * stop] for a in arrays), *shared
+            )
 
     list(ordered_map(run, range(parts))) if parts > 1 else run(0)
 

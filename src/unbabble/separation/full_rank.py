@@ -4,6 +4,7 @@ In each bin the microphones have the covariance Σ(t) = Σₙ vₙ(t) Rₙ: voic
 The last class is steady noise. Each voice is then the output of a multichannel Wiener filter.
 """
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +14,7 @@ from unbabble.dsp.kernels.compiled import inlined, kernel
 from unbabble.dsp.kernels.hermitian import add, clear, column, dot, factor, inner, invert, outer, solve, times, trace
 from unbabble.dsp.kernels.lanes import WIDTH, Lanes, lanes, larger, scratch, splat
 from unbabble.dsp.kernels.packed import power, smooth
-from unbabble.separation.bands import Bands, identities, in_parts, size_of, whiten
+from unbabble.separation.bands import Bands, by_frames, identities, in_parts, size_of, whiten
 
 LEAST_VARIANCE = 3e-5  # of a voice, relative to its bin's mean power
 NOISE_VARIANCE = 0.02
@@ -56,14 +57,21 @@ def refit(bands: Bands, mix: Floats, guess: Floats) -> tuple[Floats, Floats]:
     """
     x = bands.forward(mix)
     scale = whiten(x)
-    variances = smooth(power(guess / scale, BLOCK)) + np.float32(LEAST_VARIANCE)
-    noise = np.full_like(variances[:, :, :1], NOISE_VARIANCE)
-    model = Model(x, np.concatenate([variances, noise], axis=2), identities(x, guess.shape[3] + 1))
+    variances = np.full((len(x) // BLOCK, x.shape[1], guess.shape[3] + 1, WIDTH), NOISE_VARIANCE, np.float32)
+    model = Model(x, variances, identities(x, guess.shape[3] + 1))
+
+    def start(part: slice) -> None:
+        variances[:, part, :-1] = smooth(power(guess[:, part] / scale, BLOCK)) + np.float32(LEAST_VARIANCE)
+
+    def update(wanted: Floats, part: slice) -> None:
+        np.add(smooth(wanted[:, part]), np.float32(LEAST_VARIANCE), out=variances[:, part])
+        variances[:, part, -1] = NOISE_VARIANCE
+
+    by_frames(start, x.shape[1], guess[:, 0].size)
     for iteration in range(ROUNDS):
         wanted = model.improve()
         if iteration >= ROUNDS_ON_THE_GUESS:
-            model.variances = smooth(wanted) + np.float32(LEAST_VARIANCE)
-            model.variances[:, :, -1] = NOISE_VARIANCE
+            by_frames(functools.partial(update, wanted), x.shape[1], variances[:, 0].size)
     spectra, errors = model.voices()
     spectra *= scale
     errors *= np.square(scale).reshape(len(errors), BLOCK, 1, 1, WIDTH).mean(axis=1)

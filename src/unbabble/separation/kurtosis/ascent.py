@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from unbabble.dsp.arrays import Floats, check_rate
 from unbabble.dsp.kernels.compiled import kernel
 from unbabble.dsp.source import spans
-from unbabble.dsp.stream import stream_block
+from unbabble.dsp.stream import Copyable, stream_block
 from unbabble.errors import UnbabbleError
 from unbabble.separation.kurtosis.steady import Steady
 from unbabble.separation.microphones import Doubles, Microphones
@@ -24,7 +24,7 @@ FIRST_CORRELATION = 1e-6  # times the identity; the paper gives no R(0), and equ
 WARM_UP_SECONDS = 10
 
 
-class Kurtosis:
+class Kurtosis(Copyable):
     """Adapts W to (channels, samples) blocks, with no delay.
 
     Args:

@@ -11,7 +11,7 @@ from unbabble.dsp.kernels.compiled import kernel
 from unbabble.dsp.kernels.hermitian import add, clear, inner, invert, outer, trace
 from unbabble.dsp.kernels.lanes import WIDTH, lanes, larger, scratch, splat
 from unbabble.dsp.kernels.packed import smooth
-from unbabble.separation.bands import Bands, identities, size_of, whiten
+from unbabble.separation.bands import Bands, identities, in_parts, size_of, whiten
 from unbabble.separation.microphones import FIRST_MICS
 
 ROUNDS = 14
@@ -29,7 +29,7 @@ def split_by_masks(bands: Bands, mix: Floats, activity: Floats, times: Floats) -
     priors = np.repeat(shares[None, ..., None], WIDTH, axis=-1)
     # The priors start as one curve for all bins, and are given more and more freedom.
     for iteration in range(ROUNDS):
-        cluster(x, weights, priors, covariances, masks, likelihoods, 1e-3, size_of(x))
+        in_parts(cluster, (x, weights, priors, covariances, masks, likelihoods), 1e-3, size_of(x))
         if not BY_FRAME <= iteration < ROUNDS - 1:
             continue
         per_band = masks.mean(axis=0, keepdims=True)

@@ -12,7 +12,7 @@ from unbabble.dsp.arrays import Floats
 from unbabble.separation.room.onsets import Onsets, proportions
 
 BLOCK_FRAMES = 16  # half a second, which is how closely a move is timed
-MOVED = 0.85  # cosine between the covariances before and after: over 0.94 for someone still, 0.3 after 20 cm
+MOVED = 0.92  # cosine between the covariances before and after: over 0.94 for someone still, 0.3 after 20 cm
 LEAST_SHARE, LEAST_BLOCKS = 0.08, 2.5  # of a voice's onsets, and of blocks' worth of them, to know a place by
 MOST_MOVES = 6  # in one stretch; each costs as much time as another voice
 ELSEWHERE = 1e-4  # a place's share of a frame while its voice is at another

@@ -1,7 +1,7 @@
 """Separation in a room as the sound arrives.
 
 A room needs half-second windows, and a listener cannot wait that long. So the demixing matrices are learnt from long
-frames of the past, and applied as plain filters that look only a little ahead.
+frames of the past, and applied as plain filters that look only a little ahead, by partitioned convolution.
 """
 
 import itertools
@@ -13,19 +13,24 @@ import numpy as np
 
 from unbabble.dsp.arrays import Floats, Spectra
 from unbabble.dsp.kernels.lanes import WIDTH
-from unbabble.dsp.kernels.packed import smooth
+from unbabble.dsp.kernels.packed import smooth, unpack
 from unbabble.dsp.stft import Stft, fast_size
 from unbabble.dsp.stream import FrameStream
 from unbabble.separation.bands import Bands
+from unbabble.separation.microphones import Doubles
 from unbabble.separation.room.iva import BLOCK, Demixer
 
 WINDOW_SECONDS = 0.512
-HOPS_PER_WINDOW = 32  # for the filters
-HOPS_PER_LESSON = 8  # between frames to learn from
-HOPS_AHEAD = 6
+PARTITIONS = 16  # of a window and its filters; each is one hop long
+HOPS_PER_LESSON = 4  # between frames to learn from
+HOPS_OF_DELAY, FADE = 4, 0.25  # what the hop and its fade leave of the delay is the filters' look ahead
 SPEECH_HZ = 5000
+LOW_STEPS = 256  # of `WIDTH` bins: up to 8 kHz, which is fitted in every lesson
+TREBLE_STEPS, TREBLE_BANDS = 64, 8  # the bands from there to 24 kHz take turns, as they hold little of a voice
 SWAP_SLOPE = 0.1  # how plainly a bin must go against the rest, as a regression slope, to be swapped
+SHARED_VARIANCE = 0.1  # the part of a bin's variance that follows the voice's share of all bins
 FRAMES_PER_VOICE = 40  # about five seconds
+LESSONS_PER_CHANNEL = 5  # filters fitted to fewer frames can be very loud on the next
 
 
 class OnlineRoom:
@@ -34,34 +39,49 @@ class OnlineRoom:
     def __init__(self, rate: int, channels: int, speakers: int) -> None:
         unit = 2 * WIDTH * BLOCK
         size = unit * fast_size(rate * WINDOW_SECONDS / unit)
-        hop = size // HOPS_PER_WINDOW
-        self._learner = Learner(Bands.whole(size, hop * HOPS_PER_LESSON), rate, channels, speakers)
+        hop = size // PARTITIONS
+        fade = int(FADE * hop)
+        self._learner = Learner(size, rate, channels, speakers)
         # Overlap-save, with a cross-fade so that a change of filters makes no click.
-        fade = np.sin(np.pi * (np.arange(2 * hop, dtype=np.float32) + 0.5) / (2 * hop)) ** 2
-        self._frames = FrameStream(Stft(np.ones(size, np.float32), fade, hop), channels, speakers, self._step)
-        self._ahead, self._hops = HOPS_AHEAD * hop, 0
-        knots = [0, self._ahead // 2, size // 2, size - 2 * hop]
+        rise = (np.arange(fade, dtype=np.float32) + 0.5) / fade
+        self._stft = Stft(
+            np.ones(2 * hop + fade, np.float32), np.r_[rise, np.ones_like(rise, shape=hop - fade), 1 - rise], hop
+        )
+        self._frames = FrameStream(self._stft, channels, speakers, self._step)
+        self._ahead, self._hops = (HOPS_OF_DELAY - 1) * hop - fade, 0
+        knots = [0, self._ahead // 2, size // 2, size - hop]
         self._taper = np.interp(np.arange(size), knots, [0, 1, 1, 0]).astype(np.float32)
+        self._past = np.zeros((channels, PARTITIONS - 1, self._stft.bins), np.complex64)  # the latest first
+        self._window = np.zeros((channels, size), np.float32)
         # A throwaway lesson loads the kernels now, and not in the middle of the sound.
-        Learner(Bands.whole(unit, unit), rate, channels, 1).hear(np.eye(channels, unit, dtype=np.float32))
+        Learner(unit, rate, channels, 1).hear(np.eye(channels, unit, dtype=np.float32))
         taps = np.zeros((speakers, channels, size), np.float32)
-        taps[0, 0, 0] = size**0.5  # as the unitary transform has a gain of 1
-        self._filters = self._shortened(taps)
+        taps[0, 0, 0] = 1
+        self._filters = self._partitioned(taps)
         self.latency = self._frames.latency + self._ahead
-        self.process = self._frames.process
+
+    def process(self, block: Floats) -> Floats:
+        return self._frames.process(block)
 
     def _step(self, spectra: Spectra) -> Spectra:
+        hop = self._stft.hop
+        self._past[:, 1:], self._past[:, 0] = self._past[:, :-1], spectra
+        self._window[:, :-hop] = self._window[:, hop:]
+        self._window[:, -hop:] = np.fft.irfft(spectra, norm="ortho")[:, -hop:]
         self._hops = (self._hops + 1) % HOPS_PER_LESSON
-        if not self._hops:
-            taps = self._learner.hear(cast(Floats, np.fft.irfft(spectra, norm="ortho")))
-            self._filters = self._filters if taps is None else self._shortened(taps)
-        voices: Spectra = (self._filters * spectra).sum(axis=1)
+        if not self._hops and (taps := self._learner.hear(self._window)) is not None:
+            self._filters = self._partitioned(taps)
+        voices: Spectra = (self._filters * self._past).sum(axis=(1, 2))
         return voices
 
-    def _shortened(self, taps: Floats) -> Spectra:
+    def _partitioned(self, taps: Floats) -> Spectra:
+        """(speakers, channels, partitions, bins). The taper leaves the last partition empty."""
         taps = np.roll(taps, self._ahead, axis=-1) * self._taper
         taps -= taps.sum(axis=-1, keepdims=True) * (self._taper / self._taper.sum())  # an offset must not pass
-        return cast(Spectra, np.fft.rfft(taps, norm="ortho"))
+        padded = np.zeros((*taps.shape[:2], PARTITIONS - 1, self._stft.size), np.float32)
+        parts = taps.reshape(*taps.shape[:2], PARTITIONS, -1)[:, :, :-1]
+        padded[..., : self._stft.hop] = parts * np.float32(self._stft.size**0.5)
+        return cast(Spectra, np.fft.rfft(padded, norm="ortho"))
 
 
 class Learner:
@@ -70,16 +90,19 @@ class Learner:
     A frame replaces only one led by the same voice, so whoever falls silent is remembered, and keeps an output.
     """
 
-    def __init__(self, bands: Bands, rate: int, channels: int, speakers: int) -> None:
-        self._bands, self._demixer = bands, Demixer(bands.steps, channels, speakers)
-        self._speech = slice(math.ceil(SPEECH_HZ / (rate / 2) * WIDTH))
-        self._x = np.zeros((bands.steps, speakers * FRAMES_PER_VOICE, 2, channels, WIDTH), np.float32)
+    def __init__(self, size: int, rate: int, channels: int, speakers: int) -> None:
+        self._stft, steps = Stft.hann(size, size // HOPS_PER_LESSON, power=0.5), size // (2 * WIDTH)
+        edges = [0, *range(LOW_STEPS, steps, TREBLE_STEPS), steps][: TREBLE_BANDS + 2]
+        self._bands = [
+            _Band(Bands(self._stft, stop - start, start * WIDTH), channels, speakers)
+            for start, stop in itertools.pairwise(edges)
+        ]
+        self._speech = slice(math.ceil(SPEECH_HZ / rate * size / edges[1]))  # lanes of the lowest band
         self._energies = np.zeros((speakers * FRAMES_PER_VOICE, channels))
+        self._responses = np.zeros((speakers, channels, self._stft.bins), np.complex64)
         self._next = np.zeros(speakers, int)
         self._lessons, self._level = 0, 0.0
         self._recent = deque([0.0], maxlen=12)
-        self._spares = itertools.cycle(range(speakers, channels))
-        self._pairs = itertools.cycle(itertools.combinations(range(speakers), 2))
 
     def hear(self, frame: Floats) -> Floats | None:
         """Learn from (channels, size) samples. Returns new taps, (speakers, channels, size), or None in a pause."""
@@ -93,38 +116,73 @@ class Learner:
         if energy < 1e-3 * self._level:
             return None
         # Frames count alike, so that neither a bang nor a change of gain outweighs the rest.
-        energies /= energy + self._level
-        frame = (frame - frame.mean(axis=1, keepdims=True)) * np.float32((energy + self._level) ** -0.5)
-        x = self._bands.transform(frame[:, None])
-        voice = self._demixer.powers(x)[..., self._speech].sum(axis=(0, 1, 3)).argmax()
+        scale = 1 / (energy + self._level)
+        self._remember((frame - frame.mean(axis=1, keepdims=True)) * np.float32(scale**0.5), energies * scale)
+        self._fit()
+        if self._lessons < LESSONS_PER_CHANNEL * len(frame):
+            return None
+        return cast(Floats, np.fft.irfft(self._responses * np.float32(self._stft.size**-0.5), norm="ortho"))
+
+    def _remember(self, frame: Floats, energies: Doubles) -> None:
+        spectra, low = self._stft.transform(frame[:, None]), self._bands[0]
+        voice = low.demixer.powers(low.bands.packed(spectra))[..., self._speech].sum(axis=(0, 1, 3)).argmax()
         slot = voice * FRAMES_PER_VOICE + self._next[voice]
         self._next[voice] = (self._next[voice] + 1) % FRAMES_PER_VOICE
-        self._x[:, slot], self._energies[slot] = x[:, 0], energies
-        totals = self._energies.sum(axis=0)
-        self._demixer.improve(self._x, self._variances(), int(np.argmax(totals > 1e-9 * totals.max())))
-        self._lessons += 1
-        if self._lessons < 5 * len(frame):  # filters fitted to a few frames can be very loud on the next
-            return None
-        filters = self._demixer.filters.transpose(1, 3, 4, 0, 2).copy().view(np.complex64)
-        size = self._bands.stft.size
-        return cast(Floats, np.fft.irfft(filters.reshape(*filters.shape[:2], -1).conj(), size, norm="ortho"))
+        self._energies[slot] = energies
+        for band in self._bands:
+            band.x[:, slot] = band.bands.packed(spectra)[:, 0]
 
-    def _variances(self) -> Floats:
-        """The outputs' variances, after putting right the bins in which one pair of them have traded voices."""
-        powers = self._demixer.powers(self._x)
+    def _fit(self) -> None:
+        totals, (low, *treble) = self._energies.sum(axis=0), self._bands
+        reference = int(np.argmax(totals > 1e-9 * totals.max()))
+        powers, total = low.powers()
+        overall = (powers / total).mean(axis=0)[..., self._speech].mean(axis=-1)  # (frames, voices)
+        low.fit(powers, total, overall, reference, self._responses)
+        for band in treble[self._lessons % TREBLE_BANDS :][:1]:
+            band.fit(*band.powers(), overall, reference, self._responses)
+        self._lessons += 1
+
+
+class _Band:
+    """The remembered frames of some bins, and their demixing matrices."""
+
+    def __init__(self, bands: Bands, channels: int, speakers: int) -> None:
+        self.bands, self.demixer = bands, Demixer(bands.steps, channels, speakers)
+        self.x = np.zeros((bands.steps, speakers * FRAMES_PER_VOICE, 2, channels, WIDTH), np.float32)
+        self._spares, self._pairs = deque(range(speakers, channels)), deque(itertools.combinations(range(speakers), 2))
+
+    def powers(self) -> tuple[Floats, Floats]:
+        """The outputs' powers, and their sum."""
+        powers = self.demixer.powers(self.x)
         np.minimum(powers, 1e6, out=powers)  # a new frame may be loud in a bin that was empty
-        if spare := next(self._spares, None):  # a dead or copied channel leaves an empty output, which is no voice's
+        return powers, np.einsum("stnl->stl", powers)[:, :, None] + np.float32(1e-3)
+
+    def fit(self, powers: Floats, total: Floats, overall: Floats, reference: int, responses: Spectra) -> None:
+        """Improve the matrices, given each voice's `overall` share of each frame, and fill in these bins' `responses`.
+
+        First the bins in which one pair of outputs have traded voices are put right.
+        """
+        if self._spares:  # a dead or copied channel leaves an empty output, which is no voice's
             for voice, empty in enumerate(powers.mean(axis=1).swapaxes(0, 1) < 0.01):
-                self._demixer.swap(voice, spare, empty)
-        total = sum(powers[:, :, k : k + 1] for k in range(powers.shape[2])) + np.float32(1e-3)
-        shares = powers / total
-        overall = shares.mean(axis=0)[..., self._speech].mean(axis=-1)  # (frames, voices)
-        if pair := next(self._pairs, None):
-            i, j = pair
+                self.demixer.swap(voice, self._spares[0], empty)
+            self._spares.rotate(-1)
+        if self._pairs:
+            i, j = self._pairs[0]
+            self._pairs.rotate(-1)
             lead = overall[:, i] - overall[:, j]
             lead -= lead.mean()
-            traded = lead @ (shares[:, :, i] - shares[:, :, j]) < -SWAP_SLOPE * (lead @ lead)
-            self._demixer.swap(i, j, traded)
-            powers[:, :, [i, j]] = np.where(traded[:, None, None], powers[:, :, [j, i]], powers[:, :, [i, j]])
-        variances: Floats = smooth(powers) + np.float32(0.1) * overall[..., None] * total
-        return variances
+            traded = lead @ ((powers[:, :, i] - powers[:, :, j]) / total[:, :, 0]) < -SWAP_SLOPE * (lead @ lead)
+            if traded.any():
+                self.demixer.swap(i, j, traded)
+                steps, lanes = np.nonzero(traded)
+                powers[steps, :, i, lanes], powers[steps, :, j, lanes] = (
+                    powers[steps, :, j, lanes],
+                    powers[steps, :, i, lanes],
+                )
+        variances = smooth(powers)
+        variances += (np.float32(SHARED_VARIANCE) * overall[..., None]).repeat(WIDTH, axis=-1) * total
+        self.demixer.improve(self.x, variances, reference)
+        # The filters are packed with voices in the place of frames, and an output is their conjugate times x.
+        bins = np.empty((self.x.shape[3], len(responses), self.bands.steps * WIDTH), np.complex64)
+        unpack(self.demixer.filters, bins)
+        responses[..., self.bands.first :][..., : bins.shape[2]] = bins.swapaxes(0, 1).conj()

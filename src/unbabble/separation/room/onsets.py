@@ -15,13 +15,14 @@ from unbabble.dsp.arrays import Floats
 from unbabble.dsp.kernels.lanes import WIDTH
 from unbabble.dsp.kernels.packed import power, smooth
 from unbabble.dsp.stft import Stft
-from unbabble.separation.bands import Bands, identities, size_of, whiten
+from unbabble.separation.bands import Bands, identities, in_parts, size_of, whiten
 from unbabble.separation.microphones import FIRST_MICS
 from unbabble.separation.room.clustering import cluster
 from unbabble.separation.room.seeding import outer_products, seed_activity
 from unbabble.separation.room.speech import SpeechFeatures, speech_features
 
 BANDS = Bands(Stft.hann(1024, 512), steps=20, first=7)  # 110 Hz to 5.1 kHz
+HALVES = 2  # of the bins, which two threads can cluster side by side
 SPARE_CLASSES = 3
 MERGES_TRIED = 3
 COSTLY_MERGE = 0.1  # a loss of fit from which a merge may be of two people
@@ -110,7 +111,7 @@ class Onsets:
         """Run `rounds` of expectation and maximisation, on the activity alone unless `refit`."""
         activity, covariances = classes.activity, classes.covariances.copy()
         for _ in range(rounds):
-            activity = self._round(activity, covariances if refit else covariances.copy())[0] @ np.ones(
+            activity = self._round(activity, covariances if refit else covariances.copy()).sum(axis=0) @ np.ones(
                 WIDTH, np.float32
             )
         fit = np.vdot(np.log(self._likelihoods), self._weights) / (self._weights.sum() + 1e-9)
@@ -177,11 +178,13 @@ class Onsets:
         sums = weights @ directions.transpose(0, 3, 1, 2).reshape(len(weights), blocks, frames, -1)
         return sums.transpose(2, 1, 0, 3).reshape(classes, blocks, -1), weights.sum(axis=3).T
 
-    def _round(self, activity: Floats, covariances: Floats, blocks: int = 1, weights: Floats | None = None) -> Floats:
+    def _round(
+        self, activity: Floats, covariances: Floats, blocks: int = HALVES, weights: Floats | None = None
+    ) -> Floats:
         weights = self._weights if weights is None else weights
         priors = np.repeat(proportions(activity, 0.1)[None, ..., None], WIDTH, axis=-1)
         shares = np.zeros((blocks, *priors.shape[1:]), np.float32)
-        cluster(self._x, weights, priors, covariances, shares, self._likelihoods, 1e-2, size_of(self._x))
+        in_parts(cluster, (self._x, weights, priors, covariances, shares, self._likelihoods), 1e-2, size_of(self._x))
         return shares
 
 

@@ -32,7 +32,8 @@ Separator = Callable[[Floats, Floats], Floats]  # (mics, samples) at `RATE` and 
 def by_full_rank(mix: Floats, activity: Floats) -> Floats:
     """The best that there is."""
     shares, owners = split_by_place(mix, activity)
-    places = refine(mix, sort_fundamentals(mix, split_by_masks(MASK_BANDS, mix, shares, BANDS.centres(len(shares)))))
+    guess = split_by_masks(MASK_BANDS, mix, shares, BANDS.centres(len(shares)))
+    places = refine(mix, guess if activity.shape[1] < len(mix) else sort_fundamentals(mix, guess))
     return (
         places if len(owners) == activity.shape[1] else np.eye(activity.shape[1], dtype=np.float32)[owners].T @ places
     )

@@ -6,10 +6,10 @@ it chooses, band by band.
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
 from unbabble.dsp.arrays import Floats
-from unbabble.dsp.kernels.packed import power, smooth
-from unbabble.separation.bands import Bands
+from unbabble.separation.bands import Bands, in_parts, smoothed_power
 from unbabble.separation.full_rank import refit
 from unbabble.separation.microphones import FIRST_MICS
 
@@ -30,15 +30,19 @@ def refine(mix: Floats, guess: Floats) -> Floats:
         new, errors = refit(bands, mix, old)
         optimism = np.exp(min(OPTIMISM * len(mix) * size / samples, 20))
         risk = errors.sum(axis=(0, 1, 2), dtype=np.float64) * optimism + 1e-30
-        new -= old
-        new *= (1 / (1 + np.minimum(risk / least, 100) ** SWITCH)).astype(np.float32)
-        new += old
+        in_parts(_blend, (new, old), (1 / (1 + np.minimum(risk / least, 100) ** SWITCH)).astype(np.float32))
         voices = bands.inverse(new, samples)
         if risk.sum() > np.sum(least):
             break
         least, best = np.minimum(least, risk), (bands, errors)
     assert best is not None
     return _post_filter(voices, *best)
+
+
+def _blend(new: Floats, old: Floats, weights: Floats) -> None:
+    new -= old
+    new *= weights
+    new += old
 
 
 def _post_filter(voices: Floats, bands: Bands, errors: Floats) -> Floats:
@@ -49,15 +53,19 @@ def _post_filter(voices: Floats, bands: Bands, errors: Floats) -> Floats:
     spectra = SHORT.forward(voices)
     frames = np.interp(SHORT.centres(spectra.shape[1]), bands.centres(errors.shape[1]), np.arange(errors.shape[1]))
     errors = errors.reshape(SHORT.steps, -1, *errors.shape[1:]).mean(axis=1) if len(errors) > SHORT.steps else errors
-    errors = errors.repeat(SHORT.steps // len(errors), axis=0)[:, frames.round().astype(int)]
-    powers = smooth(power(spectra))
-    powers[:, 1:-1] += (powers[:, :-2] + powers[:, 2:]) / 2
-    powers += np.float32(1e-12)
-    uncertain = spectra / (1 + np.square(powers / (errors + 1e-6 * powers)))[:, :, None]
-    spectra -= uncertain
-    spectra += uncertain.sum(axis=3, keepdims=True) * (powers / powers.sum(axis=2, keepdims=True))[:, :, None]
-    # Steady noise that comes from a voice's direction passes its filter. Turn it down where nobody speaks.
-    total = powers.sum(axis=2, keepdims=True)
-    noise = OVER_NOISE * np.quantile(total[:, ::4], NOISE_QUANTILE, axis=1, keepdims=True).astype(np.float32)
-    spectra *= np.maximum(1 / (1 + np.square(noise / (total + 1e-3 * noise))), LEAST_GAIN)[:, :, None]
+    errors = errors.repeat(SHORT.steps // len(errors), axis=0)
+    in_parts(_hand_over, (spectra, smoothed_power(spectra), errors), frames.round().astype(int))
     return SHORT.inverse(spectra, voices.shape[1])
+
+
+def _hand_over(all_spectra: Floats, all_powers: Floats, all_errors: Floats, frames: NDArray[np.intp]) -> None:
+    for spectra, powers, errors in zip(all_spectra, all_powers, all_errors, strict=True):  # one step stays in cache
+        powers[1:-1] += (powers[:-2] + powers[2:]) / 2
+        powers += np.float32(1e-12)
+        total = np.einsum("tnl->tl", powers)[:, None]
+        uncertain = spectra / (1 + np.square(powers / (errors[frames] + 1e-6 * powers)))[:, None]
+        spectra -= uncertain
+        spectra += np.einsum("tpnl->tpl", uncertain)[:, :, None] * (powers / total)[:, None]
+        # Steady noise that comes from a voice's direction passes its filter. Turn it down where nobody speaks.
+        noise = OVER_NOISE * np.quantile(total[::4], NOISE_QUANTILE, axis=0).astype(np.float32)
+        spectra *= np.maximum(1 / (1 + np.square(noise / (total + 1e-3 * noise))), LEAST_GAIN)[:, None]

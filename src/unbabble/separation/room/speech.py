@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from unbabble.dsp.arrays import Floats
-from unbabble.dsp.kernels.packed import power, smooth
 from unbabble.extraction import extract
 from unbabble.models.guided.features import frame_embeddings
-from unbabble.separation.bands import Bands
+from unbabble.separation.bands import Bands, smoothed_power
 from unbabble.separation.microphones import RATE
 
 # The network takes a crowd for noise. So the more it removes, the more weight is granted to what seems no speech.
@@ -25,7 +24,7 @@ class SpeechFeatures:
 def speech_features(audio: Floats, bands: Bands) -> SpeechFeatures:
     """Of one microphone's (samples,) at `RATE`."""
     speech = extract(audio, RATE)
-    kept, whole = np.moveaxis(smooth(power(bands.forward(np.stack([speech, audio])))), 2, 0)
+    kept, whole = np.moveaxis(smoothed_power(bands.forward(np.stack([speech, audio]))), 2, 0)
     removed = 1 - min(1.0, float(kept.sum() / (whole.sum() + 1e-12)))
     presence = np.minimum(kept / (whole + np.float32(1e-12)), 1)
     floor = LEAST_PRESENCE + PRESENCE_IN_A_CROWD * removed**2
