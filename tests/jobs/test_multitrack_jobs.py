@@ -62,6 +62,17 @@ def test_the_count_is_told_and_a_voice_left_from_an_earlier_run_is_named(tmp_pat
     assert "table.voice-3.wav is from an earlier run" in notes
 
 
+def test_separate_says_when_each_voice_speaks(tmp_path, desk):
+    time = np.arange(desk[0].shape[1]) / RATE
+    voices = desk[0] * [time < 3.5, time > 2.5]
+    found = jobs.separate_files([save(tmp_path / "a.wav", [[1, 0.6], [0.4, 1]] @ voices)], speakers=2).found
+    times = [
+        [row[end] for row in found["turns"] if row["speaker"] == name for end in ("start", "end")]
+        for name in found["names"]
+    ]
+    np.testing.assert_allclose(sorted((min(each), max(each)) for each in times), [(0, 3.5), (2.5, 6)], atol=0.4)
+
+
 def test_one_file_per_microphone_equals_one_file_for_all(tmp_path, desk):
     together = jobs.separate_files([save(tmp_path / "both.wav", desk[1])], speakers=2)
     apart = jobs.separate_files([save(tmp_path / f"{k}.wav", desk[1][k]) for k in range(2)], speakers=2)

@@ -1,6 +1,5 @@
 """Loudness and true peaks by ITU-R BS.1770-4, and the stage that brings sound to a loudness."""
 
-import functools
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -10,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unbabble.dsp.arrays import Floats
-from unbabble.dsp.kernels.compiled import kernel
 from unbabble.dsp.limiter import CONTEXT, HOP_SECONDS, limiting_gains
 from unbabble.dsp.result import Result, Shape
 from unbabble.dsp.source import BLOCK, Source, spans
@@ -23,23 +21,23 @@ RELATIVE_GATE = -10.0  # LU under the mean of what passed the first gate
 OFFSET = -0.691  # dB; makes a 997 Hz tone read its own level
 TOLERANCE, MOST_STEPS = 0.02, 20  # LU; tries at a gain
 MOST_EXTRA = 9.0  # dB of gain that may go to make up for the limiter
-PHASES, TAPS = 8, 32  # of the interpolator that finds peaks between samples
-NEAR_PEAK = 0.5  # of a true peak, the least that a sample beside it has in any sound but a test signal
 
 
 class Meter:
     """The K-weighted power of each `step` seconds of (channels, samples) blocks, with all channels weighted alike."""
 
     def __init__(self, rate: int, channels: int, step: float = STEP) -> None:
-        self.hop = round(rate * step)
-        self._filters, self._states = _k_weighting(rate), np.zeros((channels, 4))
+        from unbabble.dsp.kernels import metering  # numba is slow to import, and the rest of this module needs none
+
+        self.hop, self._add = round(rate * step), metering.add_weighted_squares
+        self._filters, self._states = metering.k_weighting(rate), np.zeros((channels, 4))
         self._done, self._open, self._filled = [np.zeros(0)], 0.0, 0
 
     def push(self, block: Floats) -> None:
         sums = np.zeros((self._filled + block.shape[1]) // self.hop + 1)
         sums[0] = self._open
         for channel, state in zip(block, self._states, strict=True):
-            _add_weighted_squares(np.array(channel), self._filters, state, self.hop, self._filled, sums)
+            self._add(np.array(channel), self._filters, state, self.hop, self._filled, sums)
         self._done.append(sums[:-1] / self.hop)
         self._open, self._filled = sums[-1], (self._filled + block.shape[1]) % self.hop
 
@@ -79,14 +77,16 @@ class Profile:
 
     @classmethod
     def of(cls, source: Source, stage: str = "Measuring loudness") -> Self:
+        from unbabble.dsp.kernels import metering
+
         meter, peaks = Meter(source.rate, source.channels, HOP_SECONDS), []
-        size, margin = BLOCK // meter.hop * meter.hop, TAPS // 2
+        size, margin = BLOCK // meter.hop * meter.hop, metering.TAPS // 2
         starts = range(0, source.samples, size)
         for audio in spans(source.blocks(stage), ((start - margin, start + size + margin) for start in starts)):
             meter.push(audio[:, margin:-margin])
             peaks.append(np.zeros(size // meter.hop, np.float32))
             for channel in audio:
-                _raise_to_true_peaks(channel, meter.hop, _interpolator(), peaks[-1])
+                metering.raise_to_true_peaks(channel, meter.hop, metering.interpolator(), peaks[-1])
         hops = -(-source.samples // meter.hop)
         return cls(source, meter.hop, meter.powers[:hops], np.concatenate(peaks)[:hops])
 
@@ -142,66 +142,3 @@ def gliding(blocks: Iterable[Floats], factors: Powers, hop: int, first: float = 
             yield block * np.interp(np.arange(start, at), places, near).astype(np.float32)
         else:
             yield block * np.float32(near[0])
-
-
-def _k_weighting(rate: int) -> NDArray[np.float64]:
-    """(b0, b1, b2, a1, a2) of the shelf and the high-pass, from analogue filters that give the standard's at 48 kHz."""
-    sections = []
-    for hertz, quality, high in ((1681.9745, 0.70717524, 10 ** (3.99984385 / 20)), (38.135471, 0.50032704, None)):
-        k = math.tan(math.pi * hertz / rate)
-        a0 = 1 + k / quality + k * k
-        if high is None:
-            b = [a0, -2 * a0, a0]
-        else:
-            middle = high**0.49966677 * k / quality
-            b = [high + middle + k * k, 2 * (k * k - high), high - middle + k * k]
-        sections.append(np.array([*b, 2 * (k * k - 1), 1 - k / quality + k * k]) / a0)
-    return np.array(sections)
-
-
-@functools.cache
-def _interpolator() -> Floats:
-    """(phases, taps) of a Kaiser-windowed sinc, for the points from one sample up to the next."""
-    distance = np.arange(1 - TAPS // 2, TAPS // 2 + 1) - np.arange(PHASES)[:, None] / PHASES
-    window = np.i0(6 * np.sqrt(1 - (2 * distance / TAPS) ** 2)) / np.i0(6)
-    table: Floats = (np.sinc(distance) * window).astype(np.float32)
-    return table
-
-
-@kernel
-def _add_weighted_squares(audio: Floats, filters: Powers, state: Powers, hop: int, filled: int, sums: Powers) -> None:
-    b0, b1, b2, a1, a2 = filters[0]
-    d0, d1, d2, c1, c2 = filters[1]
-    s0, s1, s2, s3 = state
-    for step in range(len(sums)):
-        total = 0.0
-        for n in range(max(step * hop - filled, 0), min((step + 1) * hop - filled, len(audio))):
-            x = audio[n] + 1e-20  # in digital silence the states would decay into slow denormal numbers
-            y = b0 * x + s0
-            s0, s1 = b1 * x - a1 * y + s1, b2 * x - a2 * y
-            z = d0 * y + s2
-            s2, s3 = d1 * y - c1 * z + s3, d2 * y - c2 * z
-            total += z * z
-        sums[step] += total
-    state[0], state[1], state[2], state[3] = s0, s1, s2, s3
-
-
-@kernel
-def _raise_to_true_peaks(audio: Floats, hop: int, table: Floats, peaks: Floats) -> None:
-    """Raise each hop's peak to that of the wave between its samples. `audio` has half of `TAPS` more on both sides."""
-    for k in range(len(peaks)):
-        first, peak = k * hop + TAPS // 2, peaks[k]
-        for n in range(first, first + hop):
-            peak = max(peak, abs(audio[np.uint64(n)]))
-        for n in range(first, first + hop):
-            before, here = audio[np.uint64(n - 1)], audio[np.uint64(n)]
-            after, later = audio[np.uint64(n + 1)], audio[np.uint64(n + 2)]
-            # A crest lies beside a sample at which the wave turns.
-            turns = (here - before) * (after - here) <= 0 or (after - here) * (later - after) <= 0
-            if turns and max(abs(here), abs(after)) > NEAR_PEAK * peak:
-                for phase in range(1, PHASES):
-                    value = np.float32(0)
-                    for tap in range(TAPS):
-                        value += audio[np.uint64(n + 1 - TAPS // 2 + tap)] * table[phase, tap]
-                    peak = max(peak, abs(value))
-        peaks[k] = peak

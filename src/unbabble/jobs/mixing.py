@@ -34,7 +34,7 @@ from unbabble.jobs.report import (
     damage,
 )
 from unbabble.jobs.sources import Watched, describe, open_input
-from unbabble.jobs.turns import Label, as_rows, turns_text
+from unbabble.jobs.turns import Label, as_rows, labelled, lanes, turns_text
 from unbabble.media import Recording, format_of
 from unbabble.mixing import activity, levelling
 from unbabble.mixing.activity import Decibels, Flags
@@ -128,10 +128,7 @@ def mix_files(
             parts.append(summed(list(_music(pieces, speech, talk, whole, lead, loudness))))
         for block in Watched(summed(parts), chain).blocks(MIXING):
             mix.tracks[0].write(block)
-        turns = [
-            (start + a, start + b, who) for who, flags in levels.speaking.items() for a, b in activity.turns(flags)
-        ]
-        turns = sorted((a, min(b, start + talk.samples / talk.rate), who) for a, b, who in turns)
+        turns = labelled(levels.speaking, start, talk.samples / talk.rate)
         if picture:
             _draw(picture, target.name, tracks, start, mix.tracks[0].sound, turns)
         chain.step(WRITING, passes=2)
@@ -254,8 +251,7 @@ def _draw(
     picture: Picture, title: str, tracks: Sequence[Microphone], start: float, mix: Source, turns: Sequence[Label]
 ) -> None:
     sounds = [(f"{each.label}, before", each.recording, start + each.clock.offset) for each in tracks]
-    lanes = {name: [(a, b) for a, b, who in turns if who == name] for _, _, name in turns}
-    picture.draw(title, [*sounds, ("The mix", mix, 0.0)], lanes)
+    picture.draw(title, [*sounds, ("The mix", mix, 0.0)], lanes(turns))
 
 
 def _whole_findings(

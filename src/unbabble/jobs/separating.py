@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from unbabble.dsp.loudness import Powers
 from unbabble.dsp.result import Result
 from unbabble.dsp.source import Follower
 from unbabble.errors import UnbabbleError
@@ -18,6 +19,8 @@ from unbabble.jobs.pictures import Picture
 from unbabble.jobs.report import DEFAULTS, Finding, Options, PathLike, Progress, Report
 from unbabble.jobs.sound_file import Track
 from unbabble.jobs.sources import Channel, Watched, describe
+from unbabble.jobs.turns import Label, as_rows, labelled, lanes
+from unbabble.mixing import activity
 from unbabble.separation import Findings, separate_source
 
 FAULTS = {
@@ -61,12 +64,13 @@ def separate_files(
             voices.append(files.track(names.voice_name(folder, name, k + 1, suffix), "result", mono, like, track=k))
         if options.dereverb:
             separation = dried(separation, [f"voice {k + 1}" for k in range(count)], files, progress)
-        _write(separation, voices, rest)
+        spoken = _write(separation, voices, rest)
+        people = [f"voice-{k + 1}" for k in range(count)]
+        turns = _turns_by_level(spoken, people, source.samples / source.rate)
         if picture:
-            sounds = [(f"Voice {k + 1}", voice.sound, 0.0) for k, voice in enumerate(voices)]
-            lanes = {label: k + 1 for k, (label, _, _) in enumerate(sounds)}
+            sounds = [(person, voice.sound, 0.0) for person, voice in zip(people, voices, strict=True)]
             heard = f"Microphone {findings.reference + 1}", findings.mixture, 0.0
-            picture.draw(paths[0].name, [heard, *sounds], lanes)
+            picture.draw(paths[0].name, [heard, *sounds], lanes(turns))
     told = [*microphones.findings, *_channel_findings(findings, microphones.labels)]
     told += _voice_findings(findings, microphones.labels, count, method)
     if speakers is None:
@@ -77,6 +81,8 @@ def separate_files(
         **describe(source),
         "start": microphones.start,
         "speakers": count,
+        "names": people,
+        "turns": as_rows(turns),
         "kind": findings.kind,
         "reference": findings.reference,
         "outages": [asdict(outage) for outage in findings.outages],
@@ -85,14 +91,23 @@ def separate_files(
     return Report("separate", paths, files.written, told + files.findings, found)
 
 
-def _write(separation: Result[Findings], voices: Sequence[Track], rest: Track | None) -> None:
+def _write(separation: Result[Findings], voices: Sequence[Track], rest: Track | None) -> Powers:
+    """Returns the voices' levels over time."""
+    levels = [activity.Levels(shape.rate) for shape in separation.shapes]
     original, left = Follower(separation.findings.mixture), np.zeros((1, 0), np.float32)
     for k, block in separation.render():
         voices[k].write(block)
+        levels[k].push(block[0])
         if rest:
             left = (left if k else original.take(block.shape[1])) - block
             if k == len(voices) - 1:
                 rest.write(left)
+    return np.array([each.powers for each in levels])
+
+
+def _turns_by_level(powers: Powers, people: Sequence[str], seconds: float) -> list[Label]:
+    speaks = activity.find_activity(powers, np.ones(powers.shape, bool)).speaks
+    return labelled(dict(zip(people, speaks, strict=True)), 0.0, seconds)
 
 
 def _channel_findings(findings: Findings, labels: Sequence[str]) -> Iterator[Finding]:

@@ -4,10 +4,14 @@ import csv
 import html
 import io
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from unbabble.errors import UnbabbleError
+from unbabble.jobs.report import Options
+from unbabble.mixing import activity
+from unbabble.mixing.activity import Flags
 
 Label = tuple[float, float, str]  # start and end in seconds, and the speaker's name
 
@@ -23,6 +27,25 @@ def turns_extension(path: Path) -> str:
     if path.suffix.lower() not in FORMATS:
         raise UnbabbleError(f"cannot tell how to write turns to {path}; end its name in one of {' '.join(FORMATS)}")
     return path.suffix.lower()
+
+
+def asked_extension(options: Options) -> str:
+    """The format of turns that are named for the user."""
+    return turns_extension(Path("NAME." + (options.format or "rttm").lstrip(".")))
+
+
+def labelled(speaking: Mapping[str, Flags], start: float, seconds: float) -> list[Label]:
+    """Turns from the steps in which each person speaks, in sound of this length that begins at `start`."""
+    spans = ((a, min(b, seconds), name) for name, flags in speaking.items() for a, b in activity.turns(flags))
+    return sorted((start + a, start + b, name) for a, b, name in spans)
+
+
+def lanes(turns: Iterable[Label]) -> dict[str, list[tuple[float, float]]]:
+    """Each person's (start, end), in the order in which they first speak."""
+    spans = defaultdict(list)
+    for start, end, speaker in turns:
+        spans[speaker].append((start, end))
+    return dict(spans)
 
 
 def as_rows(turns: Iterable[Label]) -> list[dict[str, float | str]]:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from unbabble.dsp.arrays import runs
+from unbabble.dsp.arrays import Floats, runs
 from unbabble.dsp.loudness import OFFSET, STEP, Powers
 
 Flags = NDArray[np.bool_]
@@ -30,6 +30,23 @@ class Activity:
     speaks: Flags  # the owner speaks, perhaps with others
     leads: Flags  # and is the loudest, so that their level can be measured
     ownerless: frozenset[int]  # tracks that hold only what others hold too, such as a camera's
+
+
+class Levels:
+    """The plain power of each step of one channel. For telling who speaks it serves as well as a meter, and sooner."""
+
+    def __init__(self, rate: int) -> None:
+        self._hop, self._held, self._done = round(rate * STEP), np.zeros(0, np.float32), list[Floats]()
+
+    def push(self, samples: Floats) -> None:
+        audio = np.concatenate([self._held, samples])
+        whole = len(audio) // self._hop * self._hop
+        steps, self._held = audio[:whole].reshape(-1, self._hop), audio[whole:]
+        self._done.append(np.einsum("sn,sn->s", steps, steps) / self._hop - np.square(steps.mean(axis=1)))
+
+    @property
+    def powers(self) -> Powers:
+        return np.maximum(np.concatenate([*self._done, [self._held.var() if len(self._held) else 0.0]]), 0)
 
 
 def find_activity(powers: Powers, speech: Flags, known: Iterable[int] = ()) -> Activity:
