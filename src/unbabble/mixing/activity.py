@@ -46,7 +46,8 @@ class Levels:
 
     @property
     def powers(self) -> Powers:
-        return np.maximum(np.concatenate([*self._done, [self._held.var() if len(self._held) else 0.0]]), 0)
+        last = float(self._held.var()) if len(self._held) else 0.0
+        return np.concatenate([*self._done, [last]], dtype=np.float64).clip(min=0)
 
 
 def find_activity(powers: Powers, speech: Flags, known: Iterable[int] = ()) -> Activity:
