@@ -1,8 +1,7 @@
-"""Quality, clocks, speed and memory of `debleed`: python benchmarks/debleed.py [quality clocks speed hour]"""
+"""Quality, clocks, speed and memory of `debleed`: python benchmarks/debleed.py [quality clocks speed cores hour]"""
 
+import functools
 import os
-import resource
-import subprocess
 import sys
 import tempfile
 import time
@@ -13,7 +12,7 @@ import pyroomacoustics as pra
 import soundfile
 import soxr
 from bleed_scenes import RATE, on_own_clock, scenes, table, with_quiet_sounds
-from common import best_time, print_table, yardstick
+from common import best_time, command_cost, print_table, yardstick
 from threadpoolctl import threadpool_limits
 
 import unbabble
@@ -89,6 +88,22 @@ def speed() -> None:
     print_table(("People", "Hz", "unbabble s", "AuxIVA s", "Times faster"), rows)
 
 
+def cores() -> None:
+    """A minute on one thread and on two. The calling thread's share is work that no other can take over."""
+    rows, mix = [], table([1, 1, 1], SEEDS[0]).mix
+    for rate in (RATE, 48_000):
+        wide = np.ascontiguousarray(soxr.resample(mix.T, RATE, rate).T)
+        wide += 1e-4 * np.random.default_rng(0).standard_normal(wide.shape, np.float32)
+        work, walls = functools.partial(unbabble.debleed, wide, rate), []
+        for threads in "12":
+            os.environ["UNBABBLE_THREADS"] = threads
+            walls.append(best_time(work, 4, time.perf_counter))
+        alone = best_time(work, 1, time.thread_time) / best_time(work, 1)
+        rows.append((rate, *walls, walls[0] / walls[1], 100 * alone))
+    del os.environ["UNBABBLE_THREADS"]
+    print_table(("Hz", "One thread, s", "Two, s", "Times faster", "Calling thread, %"), rows)
+
+
 def hour() -> None:
     """The command on three 48 kHz files from separate recorders, with bleed in every band."""
     talk = table([1, 1, 1], SEEDS[0], seconds=300).mix
@@ -103,21 +118,12 @@ def hour() -> None:
                 with soundfile.SoundFile(path, "w", 48_000, 1, "PCM_24") as file:
                     for n in range(minutes // 5):
                         file.write(drifting.resample_chunk(wide[0 if n else round(late * 48_000) :]))
-            # A fresh process starts the command, because a child's peak memory includes its parent's.
-            command = [sys.executable, "-m", "unbabble", "debleed", *paths, "-o", Path(folder, str(minutes))]
-            began, before = time.perf_counter(), resource.getrusage(resource.RUSAGE_CHILDREN)
-            peak = subprocess.run([sys.executable, "-c", PEAK, *command], check=True, stdout=subprocess.PIPE).stdout
-            wall, after = time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN)
-            used = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-            rows.append((minutes, wall, used, 60 * minutes / wall, int(peak) // 1024))
+            wall, used, peak = command_cost("debleed", *paths, "-o", Path(folder, str(minutes)))
+            rows.append((minutes, wall, used, 60 * minutes / wall, peak))
     print_table(("Minutes", "Wall s", "Processor s", "Times real time", "Peak MB"), rows)
 
 
-PEAK = """import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True, stdout=sys.stderr)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
-
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (quality, clocks, speed, hour)}
+    parts = {part.__name__: part for part in (quality, clocks, speed, cores, hour)}
     for name in sys.argv[1:] or parts:
         parts[name]()

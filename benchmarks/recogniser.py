@@ -1,21 +1,18 @@
 """Word error of openai/whisper-base before and after each job, at default settings.
 
-    python benchmarks/recogniser.py [number of speakers]
+    python benchmarks/recogniser.py [number of speakers] [echo]
 
 It needs torch, transformers and jiwer, and downloads the model. Each scene is one speaker's whole test recording, so
-that the corpus's own transcript is the answer.
+that the corpus's own transcript is the answer. With `echo`, only the rows for `dereverb` are measured.
 """
 
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
 
-import jiwer
 import numpy as np
-import torch
 from common import AUDIO, print_table, yardstick
 from scipy.signal import fftconvolve
-from transformers import WhisperForConditionalGeneration, WhisperProcessor
 
 import unbabble
 
@@ -59,6 +56,17 @@ def cases(k: int) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
     yield "`debleed`, taking turns", tracks[0], unbabble.debleed(tracks, RATE)[0]
 
 
+def echo_cases(k: int) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+    """As `cases`, in the rooms on which `dereverb` is scored."""
+    speech = scenes.at_level(scenes.load(scenes.speakers(AUDIO)[k] / "test.flac"))
+    rooms, noises = sorted(AUDIO.glob("echoes/*.flac")), sorted(AUDIO.glob("noise/[mst]*_[0-9].flac"))
+    yield "`dereverb`, dry already", speech, unbabble.dereverb(speech, RATE)
+    heard = scenes.at_level(fftconvolve(speech, scenes.load(rooms[k % len(rooms)]))[: len(speech)])
+    yield "`dereverb`, in a room", heard, unbabble.dereverb(heard, RATE)
+    heard = heard + scenes.at_level(np.resize(scenes.load(noises[k % len(noises)]), len(speech)), 10)
+    yield "`extract --dereverb`, with noise at 10 dB", heard, unbabble.dereverb(unbabble.extract(heard, RATE), RATE)
+
+
 def separated(dry: np.ndarray, rir: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Two voices in a room: what a microphone hears, and the first voice's track."""
     images = fftconvolve(dry[:, None], rir[:2, [0, -1]], axes=-1)[..., : dry.shape[1]]
@@ -74,14 +82,16 @@ def quietest(audio: np.ndarray) -> int:
     return first + step * int(audio[first : first + 6 * RATE].reshape(-1, step).std(axis=1).argmin()) + step // 2
 
 
-@torch.inference_mode()
-def main(speakers: int) -> None:
+def main(speakers: int, only_echo: bool) -> None:
+    import jiwer
+    from transformers import WhisperForConditionalGeneration, WhisperProcessor
+
     processor = WhisperProcessor.from_pretrained(MODEL)
     model = WhisperForConditionalGeneration.from_pretrained(MODEL)
     texts: dict[str, list[list[str]]] = defaultdict(list)
     for k, person in enumerate(scenes.speakers(AUDIO)[:speakers]):
         truth = processor.tokenizer.normalize((person / "test.txt").read_text())
-        names, *sides = zip(*cases(k), strict=True)
+        names, *sides = zip(*(() if only_echo else cases(k)), *echo_cases(k), strict=True)
         cut = quietest(sides[0][0])  # the recogniser takes 30 s at a time
         halves = [half for pair in zip(*sides, strict=True) for audio in pair for half in np.split(audio, [cut])]
         features = processor(halves, sampling_rate=RATE, return_tensors="pt").input_features
@@ -98,4 +108,4 @@ def main(speakers: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 10)
+    main(int(sys.argv[1]) if sys.argv[1:] else 10, sys.argv[2:] == ["echo"])

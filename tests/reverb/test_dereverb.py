@@ -104,6 +104,15 @@ def test_dry_speech_comes_back_as_it_was(hiss):
     assert findings(dry).dry and findings(dry).decay_time is None
 
 
+def test_a_hum_or_a_tune_is_not_taken_for_a_room():
+    dry, time = voice(8), np.arange(8 * RATE) / RATE
+    pitch = 220 * 2 ** (np.array([0, 2, 4, 0, 7, 5, 4, 9, 7, 2, 5, 0]) / 12)[(time * 1.5).astype(int)]
+    tune = sum(np.sin(2 * np.pi * k * np.cumsum(pitch) / RATE) / k for k in range(1, 12))
+    for sound in (dry + 0.01 * np.sin(2 * np.pi * 1000 * time), 0.05 * tune):
+        sound = (sound + 1e-4 * np.random.default_rng(0).standard_normal(len(time))).astype(np.float32)
+        np.testing.assert_array_equal(dereverb(sound, RATE), sound)
+
+
 @pytest.mark.parametrize("level", [1e-5, 1e5])
 def test_level_and_offset_do_not_matter(hall, level):
     heard = hall[0][0]

@@ -16,6 +16,7 @@ Labels = NDArray[np.intp]  # each block's path, or -1
 
 BLOCK = 16  # frames, 0.24 s, that give one fingerprint
 LAGS = 12  # frames, from DELAY on
+FALLEN = 2.0  # the factor by which a bin's power must have fallen for it to count
 APART = 3  # blocks; nearer ones can be alike because they hold the same note
 SEED = 8  # blocks that start as one path
 SAME_PATH = 0.55  # the correlation of two fingerprints from which one filter for both is better than two
@@ -57,11 +58,15 @@ def _fingerprints(spectra: Spectra) -> tuple[Floats, Floats]:
     quiet = 1e-3 * powers.mean(axis=0) + np.float32(1e-30)
     phases = np.zeros((lead + count * BLOCK, bins), np.complex64)
     phases[lead : lead + frames] = spectra * (1 / np.sqrt(powers + quiet))
-    now, prints = phases[lead:].conj().reshape(count, BLOCK, bins), np.empty((count, LAGS, bins), np.complex64)
+    heard = np.square(np.abs(phases[lead:])).reshape(count, -1).mean(axis=1)
+    # A hum or a held note is as predictable as an echo, but only an echo is weaker than what went before.
+    past = np.pad(powers, ((2 * DELAY, 0), (0, 0)))
+    now, prints = phases[lead:].conj(), np.empty((count, LAGS, bins), np.complex64)
+    now[:frames] *= FALLEN * powers < np.maximum(past[:frames], past[DELAY:][:frames])
+    now = now.reshape(count, BLOCK, bins)
     for k in range(LAGS):
         np.sum(now * phases[LAGS - k :][: count * BLOCK].reshape(now.shape), axis=1, out=prints[:, k])
     vectors = prints.reshape(count, -1).view(np.float32)
-    heard = np.square(np.abs(now)).mean(axis=(1, 2))
     return vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + np.float32(1e-12)), heard / (heard.max() + 1e-9)
 
 
