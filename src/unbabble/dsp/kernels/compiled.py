@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import caching, codegen, event, serialize
+from numba.core import caching, codegen, event, serialize, types
 from numba.core.runtime.nrt import rtsys
 
 from unbabble.dsp.atomic import atomic_path
@@ -36,7 +36,7 @@ log = logging.getLogger(__name__)
 
 def kernel(function: Function) -> Function:
     """Compile `function` on first use: serial, without the GIL, and cached on disk where a folder allows."""
-    compiled = numba.njit(nogil=True, **OPTIONS)(function)
+    compiled = _compiled(function, nogil=True)
     if not numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
         with contextlib.suppress(RuntimeError):  # neither the install folder nor home is writable
             compiled._cache = _Cache(function)
@@ -45,8 +45,15 @@ def kernel(function: Function) -> Function:
 
 def inlined(function: Function) -> Function:
     """For a function that only kernels call."""
-    options: dict[str, Any] = {**OPTIONS, "no_cpython_wrapper": True}
-    return cast(Function, numba.njit(**options)(function))
+    return cast(Function, _compiled(function, no_cpython_wrapper=True))
+
+
+def _compiled(function: Callable[..., Any], **options: Any) -> Any:
+    """numba would build it anew for each constant that a kernel passes. LLVM folds those in as it inlines."""
+    compiled: Any = numba.njit(**OPTIONS, **options)(function)
+    if template := getattr(compiled, "get_call_template", None):
+        compiled.get_call_template = lambda given, named: template(tuple(map(types.unliteral, given)), named)
+    return compiled
 
 
 def target_features() -> list[str]:

@@ -127,7 +127,7 @@ def rows_of_lanes(typing: Any, floats: Any) -> Any:
 @_intrinsic
 def scratch(typing: Any, *sizes: Any) -> Any:
     """An unset array of lanes on the stack. It lasts until the kernel returns, so make it outside any loop."""
-    kind = types.Array(_LANES, len(sizes), "C")
+    kind = types.Array(_LANES, len(sizes), "C", aligned=False)  # as views are, so that one build serves both
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         shape, count = cgutils.unpack_tuple(builder, values[0]), cgutils.intp_t(1)
