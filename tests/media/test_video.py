@@ -53,7 +53,7 @@ def test_other_tracks_chapters_and_tags_are_kept(tmp_path, suffix, subtitles):
         *("-disposition:a:0", 0, "-disposition:a:1", "default", "-metadata:s:a:1", "language=fra"),
     )
     target = tmp_path / f"clean{suffix}"
-    report = jobs.extract_file(source, target, options=jobs.Options(residual=True))
+    report = jobs.extract_file(source, target, options=jobs.Options(residual=True, track=(2,)))
     assert not report.notes
     assert report.paths("residual") == [tmp_path / "clean.residual.wav"]
     assert [packets(target, k) == packets(source, k) for k in range(4)] == [True, True, False, True]

@@ -107,7 +107,7 @@ def test_tracks_keep_their_order_and_their_treble(tmp_path, suffix, channels):
 
 @needs_ffmpeg
 @pytest.mark.parametrize("suffix", [".m4a", ".opus", ".flac", ".wav"])
-@pytest.mark.parametrize("layout", ["5.1", "5.1(side)", "7.1"])
+@pytest.mark.parametrize("layout", ["5.1", "5.1(side)", "6.1", "7.1"])
 def test_surround_sound_stays_in_its_channels(tmp_path, suffix, layout):
     tones = "|".join(
         f"0.2*sin(2*PI*{hertz}*t)" for hertz in (300, 400, 500, 50, 600, 700, 800, 900)[: int(layout[0]) + 1]
@@ -191,7 +191,7 @@ def test_what_cannot_be_written_is_refused(tmp_path, name, audio, cause):
 
 def test_wav_has_room_to_become_rf64_and_aiff_refuses_to_overflow(tmp_path, monkeypatch):
     unbabble.write(tmp_path / "a.wav", speech(1), RATE)
-    assert (tmp_path / "a.wav").read_bytes()[12:20] == b"JUNK\x1c\0\0\0"  # the size of a ds64 chunk
+    assert (tmp_path / "a.wav").read_bytes().count(b"JUNK\x1c\0\0\0") == 1  # the size of a ds64 chunk
     monkeypatch.setattr(encode, "AIFF_BITS", 32 * RATE // 2)
     with pytest.raises(UnbabbleError, match=r"2 GiB.*\.wav"):
         unbabble.write(tmp_path / "a.aiff", speech(1), RATE)

@@ -11,6 +11,7 @@ from unbabble.media.stored import Patch, read_at, size_of
 UNKNOWN_SIZE = 0x7F000000  # a file that was piped states this many bytes or more
 LEAST_TAIL = 512  # bytes; fewer after the stated end are junk
 MOST_CHUNKS = 10_000
+WAV_PACKET = 1 << 16  # bytes; with FFmpeg's smaller ones, Python's work for each outweighs the decoding
 LONG_WAVS, LONG_SIZE = (b"RF64", b"BW64"), slice(28, 36)  # these state the size of their sound in a first chunk, ds64
 NAME = re.compile(rb"[ -~]{4}")
 NOT_SOUND = re.compile(rb"ID3[\2-\4]\0|TAG|APETAGEX|LYRICSBEGIN|[ -~\t\r\n]{64}")  # tags and text that programs append
@@ -50,6 +51,11 @@ class Chunked:
     sound: Chunk
     cut_off: bool  # the file ends before its sound does
     outgrown: bool  # the sound goes on past its stated size, to the end of the file
+
+    def options(self) -> dict[str, str]:
+        """For FFmpeg's demuxer. A plain WAV past 4 GiB cannot be patched to state its size."""
+        options = {"max_size": str(WAV_PACKET)} if self.layout.family in ("wav", "w64") else {}
+        return options | {"ignore_length": "1"} if self.outgrown and self.layout is WAV else options
 
 
 def chunks_of(file: BinaryIO) -> Chunked | None:

@@ -16,8 +16,9 @@ BITS_PER_CHANNEL = {"mp3": 96_000, "aac": 96_000, "opus": 64_000}
 MOST_CHANNELS = {"mp3": 2, "aac": 8, "opus": 8, "flac": 8, "alac": 8, "vorbis": 2}
 PLAIN_LAYOUTS = {1: "mono", 2: "stereo", 3: "3.0", 4: "4.0", 5: "5.0"}
 # From six channels up, the usual layouts take the fourth for a subwoofer's, and lossy coders keep only its bass.
+# Of the layouts without one, these are those whose order in AAC the decoders of FFmpeg 5 to 9 agree on.
 SURROUND = {6: "5.1", 7: "6.1", 8: "7.1"}
-FULL_RANGE = {6: "6.0", 7: "7.0", 8: "octagonal"}
+FULL_RANGE = {6: "hexagonal", 7: "7.0", 8: "octagonal"}
 ALAC_LAYOUTS = {**PLAIN_LAYOUTS, 6: "5.1", 7: "6.1(back)", 8: "7.1(wide)"}
 SAMPLE_TYPES = {"u8": ("u8", 8), "s16": ("s16", 16), "s24": ("s32", 24), "s32": ("s32", 32)}
 
@@ -70,6 +71,8 @@ def _layout(codec: str, channels: int, old: str) -> str:
     if channels in PLAIN_LAYOUTS:
         return "quad" if channels == 4 and (codec == "opus" or named == "quad") else PLAIN_LAYOUTS[channels]
     subwoofer = named and av.AudioLayout(named).channels[3].name == "LFE"
+    if subwoofer and (codec, channels) == ("aac", 7):
+        return "6.1(back)"  # FFmpeg 9 swaps the channels of a plain 6.1
     return (SURROUND if subwoofer else FULL_RANGE)[channels]
 
 

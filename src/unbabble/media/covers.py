@@ -13,7 +13,7 @@ from av.stream import Disposition
 from unbabble.errors import UnbabbleError
 from unbabble.media.formats import Format
 from unbabble.media.stored import Stored
-from unbabble.media.tags import is_cover
+from unbabble.media.tags import codec_of, is_cover
 
 KINDS = {"mjpeg": "jpeg", "png": "png"}
 
@@ -21,8 +21,8 @@ KINDS = {"mjpeg": "jpeg", "png": "png"}
 def covers_in(stack: contextlib.ExitStack, stored: Stored) -> list[Any]:
     """The packets of a file's JPEG and PNG covers. They last as long as `stack`."""
     container = stack.enter_context(stored.container())
-    streams = [s for s in container.streams if is_cover(s) and s.codec_context and s.codec.canonical_name in KINDS]
-    return [packet for packet in itertools.islice(container.demux(streams), len(streams)) if packet.size]
+    streams = [s for s in container.streams if is_cover(s) and codec_of(s) in KINDS]
+    return [packet for packet in itertools.islice(container.demux(tuple(streams)), len(streams)) if packet.size]
 
 
 def cover_from(stack: contextlib.ExitStack, path: Path) -> Any:
@@ -32,7 +32,7 @@ def cover_from(stack: contextlib.ExitStack, path: Path) -> Any:
         data = file.read()
     with contextlib.suppress(UnbabbleError):
         container = stack.enter_context(Stored(path, data).container(format_whitelist="jpeg_pipe,png_pipe"))
-        if container.streams.video[0].width:
+        if container.streams.video[0].codec_context.width:
             container.streams.video[0].metadata["comment"] = "Cover (front)"
             return next(container.demux())
     raise UnbabbleError(f"{path} is not a JPEG or PNG picture; give one of those as the cover")
@@ -40,7 +40,7 @@ def cover_from(stack: contextlib.ExitStack, path: Path) -> Any:
 
 def add_cover(output: OutputContainer, form: Format, packet: Any) -> bool:
     """Add a cover to a file that is not begun. Returns whether `packet` is to be muxed once it is."""
-    old, kind = packet.stream, KINDS[packet.stream.codec.canonical_name]
+    old, kind = packet.stream, KINDS[codec_of(packet.stream)]
     if form.cover:
         packet.stream = output.add_stream_from_template(old, opaque=True)
         packet.stream.metadata.update(old.metadata)

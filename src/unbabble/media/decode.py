@@ -11,6 +11,7 @@ from av.stream import Discard, Disposition
 from unbabble.dsp.arrays import MAX_CHANNELS, MAX_RATE, MIN_RATE, Floats
 from unbabble.dsp.source import BLOCK, collect
 from unbabble.errors import UnbabbleError
+from unbabble.media.tags import codec_of
 from unbabble.media.timeline import LONGEST_DROPOUT, Timeline
 
 RESTARTING = ("mpegts", "mpeg")  # files of these kinds are joined end to end, each with its own clock
@@ -45,8 +46,8 @@ class Decoder:
         self.lost = 0.0  # seconds that could not be decoded
         self.cut_short = False
         self.changes = False  # the rate or the channels change along the file
-        if stream.channels and stream.rate:
-            self._check(stream.rate, stream.channels)
+        if stream.codec_context.channels and stream.codec_context.rate:
+            self._check(stream.codec_context.rate, stream.codec_context.channels)
         pieces = self._pieces()
         lead = 0.0
         for piece in pieces:
@@ -109,7 +110,7 @@ class Decoder:
                 stamped = not _is_old_flac(self.stream, packet)
             if (frames := self._decode(packet, fillers)) is None:
                 seconds = min(float((packet.duration or 0) * (packet.time_base or 0)), 1.0)
-                if not self.stream.codec.canonical_name.startswith("amr"):  # whose decoder rejects pauses
+                if not codec_of(self.stream).startswith("amr"):  # whose decoder rejects pauses
                     self.lost += seconds
                 self.timeline.advance(None, seconds)
                 yield seconds
@@ -147,7 +148,7 @@ class Decoder:
 def _is_old_flac(stream: av.AudioStream, first: av.Packet) -> bool:  # type: ignore[type-arg]
     """Whether blocks vary in size though the frames deny it (RFC 9639, B.1). FFmpeg then takes their sample numbers
     for frame numbers."""
-    if stream.codec.canonical_name != "flac":
+    if codec_of(stream) != "flac":
         return False
     info = stream.codec_context.extradata or b""
     return info[:2] != info[2:4] and bytes(first)[:2] == b"\xff\xf8"

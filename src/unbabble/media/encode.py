@@ -5,6 +5,7 @@ import io
 from collections.abc import Sequence
 from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -22,7 +23,7 @@ from unbabble.media.tags import broadcast_tags
 from unbabble.media.timeline import Drift
 
 AIFF_BITS = 8 * (2**31 - 2**20)  # its sizes are signed 32-bit numbers
-STAMP_EVERY = 4096  # samples, where timestamps drift; PCM has one for each block
+STAMP_EVERY = 1024  # samples, where timestamps drift; PCM has one for each block
 
 
 class FfmpegEncoder:
@@ -93,16 +94,15 @@ class FfmpegEncoder:
 def _add_sound(container: OutputContainer, coding: Coding) -> av.AudioStream:
     stream = container.add_stream(ENCODERS.get(coding.codec, coding.codec), coding.rate)
     assert isinstance(stream, av.AudioStream)
-    stream.layout = coding.layout
-    stream.bit_rate = coding.bit_rate
-    stream.time_base = Fraction(1, coding.rate)
+    stream.time_base, encoder = Fraction(1, coding.rate), stream.codec_context
+    encoder.layout, encoder.bit_rate = coding.layout, coding.bit_rate
     if coding.codec in ("flac", "alac"):
-        stream.format = SAMPLE_TYPES[coding.depth][0] + ("p" if coding.codec == "alac" else "")
+        encoder.format = SAMPLE_TYPES[coding.depth][0] + ("p" if coding.codec == "alac" else "")
     elif coding.codec in ("mp3", "opus"):
-        stream.format = "fltp" if coding.codec == "mp3" else "flt"
+        encoder.format = "fltp" if coding.codec == "mp3" else "flt"
     if coding.codec == "opus" and coding.channels > 2:
         # FFmpeg's default swaps some of five channels. Family 255 has no layout, and so no subwoofer.
-        stream.options["mapping_family"] = "255" if coding.layout in FULL_RANGE.values() else "1"
+        encoder.options["mapping_family"] = "255" if coding.layout in FULL_RANGE.values() else "1"
     return stream
 
 
@@ -115,6 +115,7 @@ class _Track:
         self.coding, self.position = coding, round(start * coding.rate)
         self._container, self._stream, self._start, self._drift = container, stream, start, drift
         self._lead_in = 0
+        self._aiff_bits = int(coding.depth[1:]) * coding.channels if container.format.name == "aiff" else 0  # a sample
         if container.format.name == "avi":  # which has no timestamps for sound
             self._lead_in, self.position, self._drift = self.position, 0, None
 
@@ -128,6 +129,8 @@ class _Track:
 
     def mux(self, frame: av.AudioFrame | None) -> None:
         for packet in self._stream.encode(frame):
+            if self.coding.codec == "mp3":
+                _state_whole_delay(packet)
             if self._drift and packet.pts is not None:
                 late = self._drift.at(float(packet.pts * packet.time_base) - self._start)
                 packet.pts = packet.dts = packet.pts + round(late / packet.time_base)
@@ -139,9 +142,17 @@ class _Track:
         frame = av.AudioFrame.from_ndarray(samples.reshape(1, -1), sample_format, coding.layout)
         frame.sample_rate, frame.time_base, frame.pts = coding.rate, Fraction(1, coding.rate), self.position
         self.position += len(samples)
-        if self._container.format.name == "aiff" and self.position * self._stream.bit_rate / coding.rate > AIFF_BITS:
+        if self._aiff_bits * self.position > AIFF_BITS:
             raise av.FFmpegError(0, "AIFF ends at 2 GiB")
         self.mux(frame)
+
+
+def _state_whole_delay(packet: Any) -> None:
+    """FFmpeg 9 spreads LAME's delay over two packets below 32 kHz, but puts only the first's in the gapless header."""
+    if packet.pts is not None and packet.pts < 0 and packet.has_sidedata("skip_samples"):
+        skips = packet.get_sidedata("skip_samples")
+        skips.update((-packet.pts).to_bytes(4, "little") + bytes(skips)[4:])
+        packet.set_sidedata(skips)
 
 
 class VorbisEncoder:

@@ -24,7 +24,7 @@ from unbabble.media.labels import Labels, labels_of
 from unbabble.media.recording import Recording
 from unbabble.media.short_wav import read_short_wav
 from unbabble.media.stored import Stored
-from unbabble.media.tags import is_picture, tags_of
+from unbabble.media.tags import codec_of, is_picture, tags_of
 
 KEPT_BYTES = 32 << 20  # a file that decodes to less stays in memory, and is decoded only once
 MOST_PADDING = 2048  # samples that AAC adds to fill its last frame
@@ -181,9 +181,9 @@ class _File:
                 samples=samples,
                 peak=meter.peak,
                 powers=meter.variances(),
-                depth=depth_of(stream.codec.canonical_name, decoder.first.format.name),
-                codec=stream.codec.canonical_name,
-                bit_rate=stream.bit_rate or 0,
+                depth=depth_of(codec_of(stream), decoder.first.format.name),
+                codec=codec_of(stream),
+                bit_rate=stream.codec_context.bit_rate or 0,
                 layout=decoder.first.layout.name,
                 origins=decoder.timeline.origins or [0.0],
                 drift=drift,
@@ -215,8 +215,8 @@ def _inspected(stored: Stored) -> Iterator[_File]:
     with stored.open() as file, contextlib.ExitStack() as stack:
         found = chunks_of(file)
         outgrown, cut_off = (found.outgrown, found.cut_off) if found else (False, False)
-        if found and outgrown:  # the option is for a plain WAV past 4 GiB
-            stored = replace(stored, patches=[true_size(file, found)], options={"ignore_length": "1"})
+        if found:
+            stored = replace(stored, patches=[true_size(file, found)] if outgrown else [], options=found.options())
         try:
             container = stack.enter_context(stored.container())
         except UnbabbleError:

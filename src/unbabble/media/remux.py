@@ -20,7 +20,7 @@ from unbabble.media.edits import Edit, Track, replace_edits, tracks_of
 from unbabble.media.formats import FORMATS, MOV_FAMILY, OTHER_VIDEO, Format
 from unbabble.media.recording import Recording
 from unbabble.media.stored import Stored
-from unbabble.media.tags import fresh, is_cover, is_picture
+from unbabble.media.tags import codec_of, fresh, is_cover, is_picture
 from unbabble.media.timeline import Drift
 
 CHAPTER_MUXERS = ("mp3", "mp4", "mov", "matroska", "webm", "opus", "ogg")
@@ -45,11 +45,11 @@ def _home_for(picture: Stream, container: InputContainer) -> str | None:
     """The extension of the format, among those that hold this picture, that editors like best."""
     if picture.codec_context is None:
         return None
-    plain_sound = any(s.codec_context and s.codec.name.startswith("pcm_") for s in container.streams.audio)
-    mp4 = picture.codec.canonical_name in MP4_PICTURES and not (plain_sound and picture.codec.name in ("h264", "hevc"))
+    plain_sound = any(codec_of(s).startswith("pcm_") for s in container.streams.audio)
+    mp4 = codec_of(picture) in MP4_PICTURES and not (plain_sound and codec_of(picture) in ("h264", "hevc"))
     for suffix in (*[".mp4"] * mp4, ".mov", ".mkv", *[".wmv"] * (container.format.name == "asf"), ".avi"):
         with av.open(io.BytesIO(), "w", FORMATS[suffix].muxer) as trial:
-            if picture.codec.name in trial.supported_codecs:
+            if picture.codec_context.codec.name in trial.supported_codecs:
                 return suffix
     return None
 
@@ -219,14 +219,14 @@ class _Copy:
 def _describe_picture(new: Any, old: Any, demuxer: str, muxer: str) -> None:
     """Set what PyAV's template leaves out. Without the frame rate there is no timecode, and the tag is the profile."""
     if rate := old.average_rate or old.guessed_rate:
-        new.framerate = rate
+        new.codec_context.framerate = rate
     if old.sample_aspect_ratio:
         new.codec_context.sample_aspect_ratio = old.sample_aspect_ratio
     with contextlib.suppress(UnicodeError):  # a tag that is a number
-        tag, same = old.codec_tag, muxer == demuxer.partition(",")[0]
+        tag, same = old.codec_context.codec_tag, muxer == demuxer.partition(",")[0]
         fits = tag in MP4_TAGS if muxer in ("mp4", "3gp") else same and muxer in ("mov", "avi", "asf")
-        if len(tag) == 4 and (fits or (old.codec.canonical_name == "prores" and tag.startswith("ap"))):
-            new.codec_tag = tag
+        if len(tag) == 4 and (fits or (codec_of(old) == "prores" and tag.startswith("ap"))):
+            new.codec_context.codec_tag = tag
 
 
 def _packets(source: InputContainer, indices: list[int]) -> Iterator[Any]:

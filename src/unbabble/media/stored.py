@@ -19,7 +19,6 @@ OPTIONS = {
     "protocol_whitelist": "file",
     "format_whitelist": DEMUXERS,
     "max_probe_packets": "1",  # or FFmpeg searches 16-bit WAV for other codings, which is slow and can misfire
-    "max_size": str(1 << 16),  # bytes to a WAV packet; with fewer, Python's work for each outweighs the decoding
 }
 # Tags in Latin-1 and its like pass through unchanged. From version 19, PyAV does this unasked.
 ANY_TAGS: dict[str, Any] = {"metadata_errors": "surrogateescape"} if av.__version__.startswith("18.") else {}

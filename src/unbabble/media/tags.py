@@ -20,6 +20,11 @@ BROADCAST = {
 }
 
 
+def codec_of(stream: Stream) -> str:
+    """FFmpeg's name for a track's coding, or "" if it has no decoder for it."""
+    return stream.codec_context.codec.canonical_name if stream.codec_context else ""
+
+
 def is_cover(stream: Stream) -> bool:
     return stream.type == "video" and bool(stream.disposition & Disposition.attached_pic)
 
