@@ -132,6 +132,9 @@ def _voice_findings(findings: Findings, labels: Sequence[str], count: int, metho
     if seconds >= 1 and count > 1:
         text = f"For {seconds:.0f} s one microphone was used alone, so the voices are less well separated there."
         yield Finding("one_microphone_left", text, {"seconds": seconds}, warning=True)
+    if findings.other_sources:
+        text = "Sound from another place holds no speech, so it has no track and goes to the residual."
+        yield Finding("speechless_source", text, {"sources": findings.other_sources})
     for voice, channel in findings.panned_away.items():
         text = (
             f"Voice {voice + 1} is hardly in {labels[findings.reference]}, so it has its level in {labels[channel]}, "

@@ -16,7 +16,8 @@ from unbabble.separation.findings import Findings
 from unbabble.separation.instantaneous.directions import MAX_SPEAKERS
 from unbabble.separation.methods import split
 from unbabble.separation.setup import Setup, find_setup
-from unbabble.separation.stretches import STAGE, Blocks
+from unbabble.separation.split import Blocks
+from unbabble.separation.stretches import STAGE
 
 METHODS = ("auto", "iva", "kurtosis")
 
@@ -59,7 +60,7 @@ def count_talkers(source: Source) -> int:
     """From how many places people speak. One microphone, or copies of it, gives 1."""
     with serial_blas():
         setup = find_setup(source, None)
-        return split(setup.mics, setup.patches, None, "auto").count if setup.mics.channels > 1 else 1
+        return split(setup.mics, setup.patches, None, "auto")[1].count if setup.mics.channels > 1 else 1
 
 
 def check_speakers(speakers: int | None) -> int | None:
@@ -94,8 +95,9 @@ def _nothing_to_split(setup: Setup, speakers: int | None) -> Result[Findings]:
 
 
 def _by_place(setup: Setup, speakers: int | None, method: str) -> Result[Findings]:
-    voices = split(setup.mics, setup.patches, speakers, method)
-    blocks, findings = voices.blocks, replace(setup.findings(voices.kind), panned_away=voices.panned_away)
+    kind, voices = split(setup.mics, setup.patches, speakers, method)
+    findings = replace(setup.findings(kind), panned_away=voices.panned_away, other_sources=voices.other_sources)
+    blocks = voices.blocks
     if setup.plan:
         from unbabble.separation.stand_ins import through_outages
 

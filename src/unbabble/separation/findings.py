@@ -34,5 +34,6 @@ class Findings:
     mixture: Source  # the mono sound that was split: the reference, with others standing in while it is dead
     unused: Sequence[Unused] = ()
     panned_away: Mapping[int, int] = field(default_factory=dict)  # voice -> the other channel whose level it has
+    other_sources: int = 0  # that were counted, but hold no speech and have no track
     outages: Sequence[Outage] = ()
     one_microphone_seconds: float = 0.0  # for which outages left the voices to be told apart by their sound alone

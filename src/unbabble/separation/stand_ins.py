@@ -22,7 +22,8 @@ from unbabble.separation.room.anchors import FRAMES, HOP
 from unbabble.separation.room.onsets import Onsets
 from unbabble.separation.room.recording import by_full_rank, follow_voices
 from unbabble.separation.splicing import Channels, Spliced, in_order
-from unbabble.separation.stretches import Blocks, by_stretches
+from unbabble.separation.split import Blocks
+from unbabble.separation.stretches import by_stretches
 
 PIECES = 8  # for each voice, of 1.5 s each
 CLEAR = 0.2  # a piece's merit, against the microphone's mean power, from which no better one is looked for

@@ -14,8 +14,6 @@ TOP_RATE = 48_000  # nothing above half of it is heard, and time and memory woul
 SAMPLES_AT_ONCE = 18_000_000  # of microphones and voices, over the stretches in hand; they need about 600 MB
 STAGE = "Separating the voices"
 
-Blocks = Callable[[], Iterator[Floats]]  # each call is one pass, which yields (voices, any length)
-
 # Called with each stretch and its rate, in order. What it returns does the heavy work, on any thread.
 Method = Callable[[Floats, int], Callable[[], Floats]]
 

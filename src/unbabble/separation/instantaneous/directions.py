@@ -52,6 +52,12 @@ class Patches:
         self._covariances: Floats = np.einsum("ikn,jkn->ijn", patches, patches)  # (mics, mics, patches)
         self._powers: Floats = np.trace(self._covariances) + np.float32(1e-9)
 
+    def powers(self, rows: Floats) -> Floats:
+        """Of each patch, in each of these mixes of the channels."""
+        whitened = rows @ np.linalg.inv(self._whitener)
+        products = (whitened[:, :, None] * whitened[:, None]).reshape(len(rows), -1).astype(np.float32)
+        return np.asarray(products @ self._covariances.reshape(products.shape[1], -1))
+
     def phase_evidence(self) -> float:
         """How surely the bins have lasting phase differences between channels, in standard deviations.
 
@@ -66,6 +72,14 @@ class Patches:
         first, second = (total - total.swapaxes(0, 1) for total in sums)
         phases = np.sum(first * second, axis=(0, 1), dtype=np.float64) / (len(half) / 2) ** 2
         return float(phases.sum() / (np.linalg.norm(phases) + LEAST_PHASE * np.size(phases) / SURE))
+
+    def masked(self, audio: Floats, mixing: Doubles) -> Floats:
+        """Rough voices of (channels, samples): each point goes to the direction that it lies nearest."""
+        columns = self._whitener @ mixing
+        rows = (columns / np.linalg.norm(columns, axis=0)).T @ self._whitener
+        spectra = STFT.forward(rows.astype(np.float32) @ audio)
+        sizes = np.abs(spectra)
+        return STFT.inverse(spectra * (sizes == sizes.max(axis=0)), audio.shape[1])
 
     def independent_axes(self, count: int) -> tuple[Doubles, Doubles] | None:
         """Mixing columns and demixing rows of the `count` chief voices, or None where they would amplify noise.

@@ -8,34 +8,36 @@ import numpy as np
 from unbabble.dsp.arrays import Floats
 from unbabble.separation.instantaneous.directions import ALL_FRAMES, Patches
 from unbabble.separation.microphones import Doubles, Microphones
-from unbabble.separation.stretches import STAGE, Blocks, by_stretches
+from unbabble.separation.speechless import are_speechless, has_syllables
+from unbabble.separation.split import Split
+from unbabble.separation.stretches import STAGE, by_stretches
 
 STRETCH_SECONDS = 15
 UNHEARD = 0.03  # the reference hears a voice this much weaker than another channel does
 
 
-def separate_instantaneous(
-    mics: Microphones, patches: Patches, speakers: int | None
-) -> tuple[int, Blocks, dict[int, int]]:
-    """The number of voices, blocks of them from the reference's side to the other, and `Findings.panned_away`."""
-    peaks = functools.cache(lambda: Patches(mics, ALL_FRAMES).peaks(speakers))
+def separate_instantaneous(mics: Microphones, patches: Patches, speakers: int | None) -> Split:
+    """The voices, from the reference's side to the other."""
+    many = functools.cache(lambda: Patches(mics, ALL_FRAMES))
+    peaks = functools.cache(lambda: many().peaks(speakers))
     count = speakers or peaks().shape[1]
-    if count <= patches.rank and (axes := patches.independent_axes(count)):
-        order, gains, panned_away = _levels(mics, axes[0])
-        return count, functools.partial(mics.mixed, (gains[:, None] * axes[1])[order], STAGE), panned_away
-
-    from unbabble.separation.instantaneous.sparse import (
-        unmix,
-    )  # it needs numba, which takes longer to load than the above to run
-
-    mixing = peaks()
+    axes = patches.independent_axes(count) if count <= patches.rank else None
+    mixing = axes[0] if axes else peaks()
     order, gains, panned_away = _levels(mics, mixing)
-    scale = gains[order, None].astype(np.float32)
 
     def method(mix: Floats, rate: int) -> Callable[[], Floats]:
-        return lambda: scale * unmix(mix, rate, mixing[:, order])
+        from unbabble.separation.instantaneous.sparse import unmix  # numba takes longer to load than a matrix to run
 
-    return count, functools.partial(by_stretches, mics, count, STRETCH_SECONDS, method), panned_away
+        return lambda: gains[order, None].astype(np.float32) * unmix(mix, rate, mixing[:, order])
+
+    if axes:
+        voices = Split(count, functools.partial(mics.mixed, (gains[:, None] * axes[1])[order], STAGE), panned_away)
+    else:
+        voices = Split(count, functools.partial(by_stretches, mics, count, STRETCH_SECONDS, method), panned_away)
+    if speakers or count == 1:
+        return voices
+    rough = axes[1][order].astype(np.float32) @ mics.sample if axes else many().masked(mics.sample, mixing[:, order])
+    return voices if axes and all(map(has_syllables, rough)) else voices.without(are_speechless(rough))
 
 
 def _levels(mics: Microphones, mixing: Doubles) -> tuple[list[int], Doubles, dict[int, int]]:

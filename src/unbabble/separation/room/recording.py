@@ -21,7 +21,9 @@ from unbabble.separation.room.moves import split_by_place
 from unbabble.separation.room.onsets import BANDS, find_activity, proportions
 from unbabble.separation.room.pitch import sort_fundamentals
 from unbabble.separation.room.refinement import refine
-from unbabble.separation.stretches import Blocks, by_stretches
+from unbabble.separation.speechless import are_speechless
+from unbabble.separation.split import Split
+from unbabble.separation.stretches import by_stretches
 
 STRETCH_SECONDS = 30
 MASK_BANDS = Bands.whole(2048, 1024, power=1)
@@ -32,7 +34,7 @@ Separator = Callable[[Floats, Floats], Floats]  # (mics, samples) at `RATE` and 
 def by_full_rank(mix: Floats, activity: Floats) -> Floats:
     """The best that there is."""
     shares, owners = split_by_place(mix, activity)
-    guess = split_by_masks(MASK_BANDS, mix, shares, BANDS.centres(len(shares)))
+    guess = _masked(mix, shares)
     places = refine(mix, guess if activity.shape[1] < len(mix) else sort_fundamentals(mix, guess))
     return (
         places if len(owners) == activity.shape[1] else np.eye(activity.shape[1], dtype=np.float32)[owners].T @ places
@@ -41,18 +43,23 @@ def by_full_rank(mix: Floats, activity: Floats) -> Floats:
 
 def by_iva(mix: Floats, activity: Floats) -> Floats:
     """Quicker, for no more voices than microphones."""
-    return demix(mix, split_by_masks(MASK_BANDS, mix, proportions(activity), BANDS.centres(len(activity))))
+    return demix(mix, _masked(mix, proportions(activity)))
 
 
-def separate_room(
-    mics: Microphones, speakers: int | None, separator: Separator, *, quick: bool = False
-) -> tuple[int, Blocks]:
-    """The number of voices, and blocks of them as the first microphone hears them, in the order that they start."""
+def separate_room(mics: Microphones, speakers: int | None, separator: Separator, *, quick: bool = False) -> Split:
+    """The voices as the first microphone hears them, in the order that they start."""
     sample = _padded(mics.sample, max(RATE, mics.sample.shape[1]))
     activity = _in_order_of_entry(find_activity(sample, speakers, quick=quick) if speakers else count_voices(sample))
+    count = activity.shape[1]
     if mics.sampled_whole:
-        return activity.shape[1], functools.partial(_at_once, mics, sample, activity, separator)
-    return activity.shape[1], functools.partial(follow_voices, mics, mics.levels[0], sample, activity, separator)
+        voices = Split(count, functools.partial(_at_once, mics, sample, activity, separator))
+    else:
+        voices = Split(count, functools.partial(follow_voices, mics, mics.levels[0], sample, activity, separator))
+    return voices if speakers or count == 1 else voices.without(are_speechless(_masked(sample, proportions(activity))))
+
+
+def _masked(mix: Floats, shares: Floats) -> Floats:
+    return split_by_masks(MASK_BANDS, mix, shares, BANDS.centres(len(shares)))
 
 
 def follow_voices(
