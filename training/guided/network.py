@@ -1,4 +1,4 @@
-"""The guided network in torch. `unbabble.extraction.guided` runs the same sums on the exported weights."""
+"""The guided network in torch. `unbabble.models.guided` runs the same sums on the exported weights."""
 
 import math
 from dataclasses import dataclass
@@ -7,104 +7,19 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from training.layers import BandBlock, Block, decay, half_precision, norm, quiet_linear, shifted, tamed
+from training.sounds.corpus import RATE
+from training.spectra import Transform
+from unbabble.models.blocks import frame_offsets
 from unbabble.models.guided import layout as size
 from unbabble.models.guided.layout import BAND_BINS, BAND_WIDTH, BANDS, BINS, FINE_BINS, WIDTH
 
 
 @dataclass(frozen=True)
 class Design:
-    """The shipped forms differ in the first two fields. The rest exist to measure what each part is worth."""
-
     lookahead: bool = True
     late_blocks: int = 4
-    fine_stage: bool = True
-    memory: bool = True
-    slots: bool = True
-    nmf_guide: bool = False
-
-
-def shifted(x: Tensor, offset: int, axis: int) -> Tensor:
-    """`x[i + offset]` along an axis, with zeros past the ends."""
-    return functional.pad(x, (0, 0) * (x.ndim - 1 - axis) + (-offset, offset)) if offset else x
-
-
-def norm(x: Tensor) -> Tensor:
-    return x * torch.rsqrt(x.float().square().mean(-1, keepdim=True) + 1e-5)
-
-
-def decay(frames: int, constant: float, lookahead: bool, device: torch.device) -> Tensor:
-    """Rows of weights that average over time, falling off exponentially."""
-    lag = torch.arange(frames, device=device)[:, None] - torch.arange(frames, device=device)
-    weights = torch.exp(-lag.abs() / constant) * ((lag >= 0) | lookahead)
-    return weights / weights.sum(1, keepdim=True)
-
-
-def tamed(x: Tensor) -> Tensor:
-    """`x`, with no clip's gradient let back far above the batch's median.
-
-    A clip whose talker is in doubt can pull a hundred times harder than the rest, and drown them in a small batch.
-    """
-
-    def clip(gradient: Tensor) -> Tensor:
-        norms = torch.linalg.vector_norm(gradient, dim=tuple(range(1, gradient.ndim)), keepdim=True)
-        return gradient * (1.5 * norms.flatten().sort().values[len(norms) // 2] / (norms + 1e-20)).clamp(max=1)
-
-    if x.requires_grad:
-        x.register_hook(clip)
-    return x
-
-
-def _quiet_linear(inputs: int, outputs: int) -> nn.Linear:
-    """A layer that starts near zero, so that the network starts as a plain path."""
-    layer = nn.Linear(inputs, outputs)
-    layer.weight.data *= 0.1
-    layer.bias.data.zero_()
-    return layer
-
-
-class Gated(nn.Module):
-    """A depthwise filter, which subclasses apply, and then a gated layer."""
-
-    def __init__(self, width: int, hidden: int, band_taps: int) -> None:
-        super().__init__()
-        self.taps = nn.Parameter(torch.randn(3, band_taps, width) * 0.25)
-        self.taps.data[0, band_taps // 2] += 1
-        self.up, self.down = nn.Linear(width, 2 * hidden), _quiet_linear(hidden, width)
-
-    def change(self, mixed: Tensor) -> Tensor:
-        gate, value = self.up(norm(mixed)).chunk(2, -1)
-        return self.down(gate.relu() * value)
-
-
-class Block(Gated):
-    """Over three frames of (clips, frames, width)."""
-
-    def __init__(self, dilation: int, lookahead: bool) -> None:
-        super().__init__(WIDTH, size.HIDDEN, 1)
-        self.offsets = size.frame_offsets(dilation, lookahead)
-
-    def forward(self, x: Tensor) -> Tensor:
-        return x + self.change(sum(shifted(x, offset, 1) * self.taps[k] for k, offset in enumerate(self.offsets)))
-
-
-class BandBlock(Gated):
-    """Over three frames and three bands of (clips, frames, bands, width)."""
-
-    def __init__(self, lookahead: bool) -> None:
-        super().__init__(BAND_WIDTH, BAND_WIDTH, 3)
-        self.offsets = size.frame_offsets(1, lookahead)
-
-    def forward(self, x: Tensor) -> Tensor:
-        in_order = torch.stack([self.taps[self.offsets.index(offset)] for offset in sorted(self.offsets)])
-        return self._finish(x, self._filter(x, in_order.permute(2, 0, 1)[:, None]))
-
-    def _filter(self, x: Tensor, weights: Tensor) -> Tensor:
-        mixed = functional.conv2d(x.permute(0, 3, 1, 2), weights, padding=(-min(self.offsets), 1), groups=BAND_WIDTH)
-        return mixed.permute(0, 2, 3, 1)
-
-    @torch.compile(dynamic=False)
-    def _finish(self, x: Tensor, mixed: Tensor) -> Tensor:
-        return x + self.change(mixed[:, : x.shape[1]])
+    guided: bool = True  # can follow an enrolment
 
 
 class Memory(nn.Module):
@@ -112,7 +27,7 @@ class Memory(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.up, self.down = nn.Linear(WIDTH, 2 * size.MEMORY_WIDTH), _quiet_linear(size.MEMORY_WIDTH, WIDTH)
+        self.up, self.down = nn.Linear(WIDTH, 2 * size.MEMORY_WIDTH), quiet_linear(size.MEMORY_WIDTH, WIDTH)
 
     def forward(self, x: Tensor, weights: Tensor) -> Tensor:
         gate, value = self.up(norm(x)).chunk(2, -1)
@@ -130,7 +45,7 @@ class Stage(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         for k, block in enumerate(self.blocks):
-            if k == len(self.blocks) - 1 and self.design.memory:
+            if k == len(self.blocks) - 1:
                 x = self.memory(x, decay(x.shape[1], self.constant, self.design.lookahead, x.device))
             x = tamed(block(x))
         return x
@@ -141,7 +56,7 @@ class Guide(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.pick, self.table = nn.Linear(WIDTH, size.SLOTS), _quiet_linear(2 * size.VOICE_WIDTH, 2 * WIDTH)
+        self.pick, self.table = nn.Linear(WIDTH, size.SLOTS), quiet_linear(2 * size.VOICE_WIDTH, 2 * WIDTH)
 
     def forward(self, x: Tensor, slots: Tensor) -> Tensor:
         table = functional.pad(self.table(slots), (0, 0, 0, 0, 0, len(x) - len(slots)))
@@ -167,7 +82,7 @@ class Neighbours(nn.Module):
 
     def __init__(self, lookahead: bool) -> None:
         super().__init__()
-        self.offsets = size.frame_offsets(1, lookahead)[1:]
+        self.offsets = frame_offsets(1, lookahead)[1:]
         angle = -2 * math.pi / size.HOPS_PER_FRAME * torch.outer(torch.tensor(self.offsets), torch.arange(FINE_BINS))
         self.register_buffer("turns", torch.stack([angle.cos(), angle.sin()], -1), persistent=False)
 
@@ -207,7 +122,7 @@ class FineOutput(nn.Module):
     def __init__(self, lookahead: bool) -> None:
         super().__init__()
         self.neighbours = Neighbours(lookahead)
-        self.project = _quiet_linear(BAND_WIDTH, BAND_BINS * size.FILTER_TERMS)
+        self.project = quiet_linear(BAND_WIDTH, BAND_BINS * size.FILTER_TERMS)
 
     def forward(self, x: Tensor, spectra: Tensor, logits: Tensor) -> Tensor:
         terms = self.project(norm(x)).float().view(*logits.shape[:2], FINE_BINS, -1).unbind(-1)
@@ -224,8 +139,8 @@ class FineOutput(nn.Module):
 class Output:
     spectra: Tensor  # (clips, frames, bins, 2)
     detectors: Tensor  # (clips, frames, detectors) logits
-    heard: Tensor  # (clips, frames, voice width): who each frame sounds like, before any guidance
-    voice: Tensor  # (enrolled clips, voice width)
+    heard: Tensor | None  # (clips, frames, voice width): who each frame sounds like, before any guidance
+    voice: Tensor | None  # (enrolled clips, voice width)
 
 
 class Network(nn.Module):
@@ -235,19 +150,16 @@ class Network(nn.Module):
         self.levels = Levels()
         self.project = nn.Linear(2 * BINS, WIDTH)
         self.stages = nn.ModuleList(Stage(design, constant) for constant in size.MEMORY_FRAMES)
-        self.guides = nn.ModuleList(Guide() for _ in self.stages[1:])
-        self.describe, self.assign = nn.Linear(WIDTH, size.VOICE_WIDTH), nn.Linear(WIDTH, size.SLOTS + 1)
-        self.mask, self.detect = _quiet_linear(WIDTH, 2 * BINS), _quiet_linear(WIDTH, len(size.DETECTORS))
-        if design.nmf_guide:
-            self.share = nn.Linear(BINS, WIDTH)
-            self.share_weight = _quiet_linear(WIDTH, BINS)
-        if design.fine_stage:
-            self.fine_input, self.fine_output = FineInput(design.lookahead), FineOutput(design.lookahead)
-            self.early, self.late = self._band_blocks(2), self._band_blocks(design.late_blocks)
-            self.summarise = nn.Linear(BAND_WIDTH, size.BAND_SUMMARY)
-            self.gather = nn.Linear(BANDS * size.BAND_SUMMARY, WIDTH)
-            self.hint = nn.Linear(WIDTH, BANDS * (size.BAND_HINT - BAND_BINS))
-            self.spread = nn.Linear(size.BAND_HINT, BAND_WIDTH)
+        if design.guided:
+            self.guides = nn.ModuleList(Guide() for _ in self.stages[1:])
+            self.describe, self.assign = nn.Linear(WIDTH, size.VOICE_WIDTH), nn.Linear(WIDTH, size.SLOTS + 1)
+        self.mask, self.detect = quiet_linear(WIDTH, 2 * BINS), quiet_linear(WIDTH, len(size.DETECTORS))
+        self.fine_input, self.fine_output = FineInput(design.lookahead), FineOutput(design.lookahead)
+        self.early, self.late = self._band_blocks(2), self._band_blocks(design.late_blocks)
+        self.summarise = nn.Linear(BAND_WIDTH, size.BAND_SUMMARY)
+        self.gather = nn.Linear(BANDS * size.BAND_SUMMARY, WIDTH)
+        self.hint = nn.Linear(WIDTH, BANDS * (size.BAND_HINT - BAND_BINS))
+        self.spread = nn.Linear(size.BAND_HINT, BAND_WIDTH)
 
     def _band_blocks(self, count: int) -> nn.Sequential:
         return nn.Sequential(*(BandBlock(self.design.lookahead) for _ in range(count)))
@@ -263,31 +175,43 @@ class Network(nn.Module):
         assigned, described = self.assign(x).float(), self.describe(x).float()
         weight = assigned[..., -1:].sigmoid()
         voice = (weight * described).sum(1, keepdim=True) / (weight.sum(1, keepdim=True) + 0.01)
-        shares = (assigned[..., :-1].softmax(-1) * weight).mT * self.design.slots
+        shares = (assigned[..., :-1].softmax(-1) * weight).mT
         slots = (shares @ described + voice) / (shares.sum(-1, keepdim=True) + 1)
         return voice[:, 0], tamed(torch.cat([norm(slots), norm(voice).expand_as(slots)], -1))
 
-    def forward(self, spectra: Tensor, enrolment: Tensor, share: Tensor | None = None) -> Output:
+    def forward(self, spectra: Tensor, enrolment: Tensor | None = None) -> Output:
         """Spectra are (clips, frames, bins, 2). The first `len(enrolment)` clips are guided."""
-        voice, slots = self.enrol(enrolment)
         x, absolute, relative = self._listen(spectra)
-        heard = self.describe(norm(x))
-        if share is not None:
-            x = x + self.share(share)
-        if self.design.fine_stage:
-            bands = tamed(self.early(self.fine_input(spectra, absolute, relative)))
-            x = x + self.gather(self.summarise(bands).flatten(2))
-        for guide, stage in zip(self.guides, self.stages[1:], strict=True):
-            x = stage(guide(x, slots))
+        voice = slots = heard = None
+        if enrolment is not None:
+            (voice, slots), heard = self.enrol(enrolment), self.describe(norm(x)).float()
+        bands = tamed(self.early(self.fine_input(spectra, absolute, relative)))
+        x = x + self.gather(self.summarise(bands).flatten(2))
+        for k, stage in enumerate(self.stages[1:]):
+            x = stage(x if slots is None else self.guides[k](x, slots))
         x = norm(x)
         offset, slope = tamed(self.mask(x)).float().chunk(2, -1)
         logits = 2 * (offset + slope * relative)
-        if share is not None:
-            logits = logits + 2 * self.share_weight(x) * share
-        if self.design.fine_stage:
-            hints = self.hint(x).unflatten(-1, (BANDS, -1))
-            coarse = (logits[..., :FINE_BINS] / 4).unflatten(-1, (BANDS, -1)).to(hints.dtype)
-            kept = self.fine_output(self.late(bands + self.spread(torch.cat([hints, coarse], -1))), spectra, logits)
-        else:
-            kept = spectra * logits.sigmoid()[..., None]
-        return Output(kept, self.detect(x).float(), heard.float(), voice)
+        hints = self.hint(x).unflatten(-1, (BANDS, -1))
+        coarse = (logits[..., :FINE_BINS] / 4).unflatten(-1, (BANDS, -1)).to(hints.dtype)
+        kept = self.fine_output(self.late(bands + self.spread(torch.cat([hints, coarse], -1))), spectra, logits)
+        return Output(kept, self.detect(x).float(), heard, voice)
+
+
+class OnSound(nn.Module):
+    """A network that takes and gives samples."""
+
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.network, self.transform = network, Transform(size.framing(RATE, network.design.lookahead))
+
+    def spectra(self, audio: Tensor, band: Tensor) -> Tensor:
+        """As a recording at a lower rate gives them: with nothing above its band."""
+        present = torch.arange(BINS, device=audio.device) <= band[..., None] * BINS
+        return torch.view_as_real(self.transform(audio)[..., :BINS] * present)
+
+    def forward(self, audio: Tensor, band: Tensor, enrolment: Tensor | None = None) -> tuple[Tensor, Output]:
+        spectra = self.spectra(audio, band)
+        with half_precision(audio):
+            output = self.network(spectra, enrolment)
+        return self.transform.inverse(torch.view_as_complex(output.spectra)), output

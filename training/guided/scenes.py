@@ -5,27 +5,30 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from training.guided import noises
-from training.guided.corpus import RATE, STORED_RATE, Corpus, Pool
-from training.guided.effects import (
+from training.sounds import noises, speech
+from training.sounds.corpus import RATE, Corpus
+from training.sounds.effects import (
+    band_limits,
     below,
     chance,
+    coded,
     colour,
-    equaliser,
+    during,
     gain,
     low_pass,
-    move_formants,
+    microphone,
+    response,
     rms,
     room,
-    stretch,
+    seconds,
+    tails,
     uniform,
     unit,
 )
-from training.guided.spectra import Transform
-from unbabble.dsp.stft import Stft
+from training.sounds.mixer import SAMPLES, Mixer
+from training.sounds.wordless import wordless
 
-SAMPLES, ENROLMENT_SAMPLES = 4 * RATE, 6 * RATE
-MAX_SPEED = 1.3
+ENROLMENT_SAMPLES = 6 * RATE
 
 
 @dataclass
@@ -44,116 +47,106 @@ class Batch:
     absent: Tensor  # a stranger speaks, and the enrolled voice does not
     clean: Tensor
     mismatched: Tensor  # the enrolment is from another microphone and room
+    wordless: Tensor  # someone laughs, sings or the like
 
 
-class Mixer:
-    """With `varied` false, voices and noises stay as recorded, for validation."""
-
+class Scenes(Mixer[Batch]):
     def __init__(self, corpus: Corpus, clips: int, *, varied: bool) -> None:
-        self.corpus, self.clips, self.varied = corpus, clips, varied
-        self.enrolled = clips * 3 // 4
-        self.device = corpus.speech.samples.device
-        self.transform = Transform(Stft.hann(512, 256, power=0.5)).to(self.device)
+        super().__init__(corpus, clips, varied=varied)
+        self.enrolled = clips * 2 // 3
 
-    @torch.no_grad()
-    def __call__(self) -> Batch:
-        with self.device:
-            return self._mix()
-
-    def _voices(self, files: Tensor, first: Tensor, length: Tensor, shift: Tensor, samples: int) -> Tensor:
-        """Speech with its pitch and formants moved by `shift`, (clips, 2) in nepers, and a new intonation."""
-        pitch, formants = shift[:, :1], shift[:, 1:]
-        drift = stretch(torch.randn(len(files), 12), samples) * uniform(0, 0.04 * self.varied, len(files), 1)
-        audio = self.corpus.speech.read(files, first, length, (pitch + drift).exp())
-        return move_formants(audio, (formants - pitch).exp(), self.transform)
-
-    def _new_speakers(self) -> Tensor:
-        pitch = uniform(-0.22, 0.22, self.clips, 1)
-        formants = pitch * uniform(0.3, 1, self.clips, 1) + 0.035 * torch.randn(self.clips, 1)
-        return torch.cat([pitch, formants], 1) * chance(0.85 * self.varied, self.clips)
-
-    def _mix(self) -> Batch:
-        clips, count, pool = self.clips, self.enrolled, self.corpus.speech
+    def mix(self) -> Batch:
+        clips, count, pool, varied = self.clips, self.enrolled, self.corpus.answers, self.varied
         enrolled = (torch.arange(clips) < count)[:, None]
-        speaker, shift = pool.draw(clips), self._new_speakers()
-        curve, echo = equaliser(clips, 5 * self.varied), room(clips, 0.2 * self.varied, (-2, 18))
-        first, length, rest_first, rest_length = _split(pool, speaker)
-        wanted = _level(colour(self._voices(speaker, first, length, shift, SAMPLES), curve, echo))
+        has_rival = torch.where(enrolled, chance(0.58, clips), chance(0.3, clips))
+        absent = has_rival & enrolled & chance(0.14, clips)
+        laughing = ~has_rival & torch.where(enrolled, chance(0.3, clips), chance(0.45, clips))
+        nobody = ~has_rival & ~laughing & chance(0.06, clips)
 
-        other = pool.draw(clips)
-        other = torch.where(other == speaker, (other + 1) % len(pool.starts), other)
-        rival = self._voices(other, *_split(pool, other)[:2], self._new_speakers(), SAMPLES)
-        same_place = chance(0.4, clips)
-        rival_curve = torch.where(same_place, curve, equaliser(clips, 5 * self.varied))
-        rival_echo = torch.where(same_place, echo, room(clips, 0.25 * self.varied, (-2, 18)))
-        rival = _level(colour(rival, rival_curve, rival_echo))
-        noise = noises.background(self.corpus.noise, rival, varied=self.varied)
+        speaker, shift = pool.draw(clips), speech.new_people(clips, 0.8 * varied)
+        said, sampled = speech.two_stretches(pool, speaker, SAMPLES, ENROLMENT_SAMPLES)
+        limits, tail = band_limits(clips, 0.16 * varied), tails(clips, self.corpus.tails)
+        curve, in_room = microphone(clips, 5 * varied, 0) + limits, chance(0.3 * varied, clips)
+        echo = response(tail * in_room, uniform(-7, 16, clips, 1))
+        wanted = speech.levelled(colour(speech.spoken(pool, speaker, said, shift, SAMPLES, self.transform), curve))
+        switched = seconds(SAMPLES) > uniform(1, 3, clips, 1) + 9 * ~chance(0.06 * varied, clips)
+        wanted = torch.where(switched, speech.levelled(colour(wanted, microphone(clips, 5, 0.8))), wanted)
 
-        mismatched = chance(0.45, clips) & enrolled
-        another_day = torch.randn(clips, 1) * 0.05 * mismatched * (torch.arange(2) == 0)
-        own = self._voices(*(x[:count] for x in (speaker, rest_first, rest_length, shift + another_day)),
-                           ENROLMENT_SAMPLES)  # fmt: skip
-        own_curve = torch.where(mismatched, equaliser(clips, 7), curve)[:count]
-        own = unit(colour(own, own_curve, torch.where(mismatched, room(clips, 0.5, (-2, 15)), echo)[:count]))
-        own_noise = noise.roll(1, 0).repeat(1, 2)[:count, :ENROLMENT_SAMPLES] * gain(-uniform(8, 35, count, 1))
-        own = own + own_noise * (mismatched & chance(0.6, clips))[:count]
+        other = speech.someone_else(pool, speaker)
+        talkers = speech.anyone(pool, other, speech.new_people(clips, 0.8 * varied), SAMPLES, self.transform)
+        same_place = chance(0.5, clips)
+        rival = speech.levelled(colour(talkers, torch.where(same_place, curve, microphone(clips, 5 * varied, 0.1))))
+        rival_tail = torch.where(same_place, tail.roll(37, 1) * in_room, tail.roll(1, 0) * chance(0.25 * varied, clips))
+        noise = noises.background(self.corpus.noise, speech.levelled(talkers), varied=varied)
+        noise = unit(colour(noise, limits * chance(0.7, clips)))
 
-        has_rival = torch.where(enrolled, chance(0.56, clips), chance(0.25, clips))
-        absent = has_rival & enrolled & chance(0.2, clips)
         wanted, rival = _converse(wanted, rival, enrolled, has_rival & ~absent)
-        nobody = ~has_rival & chance(0.04, clips)
-        wanted, rival = wanted * ~(absent | nobody), rival * has_rival
+        sound = unit(colour(wordless(self.corpus.wordless, talkers, self.transform, varied=varied), curve))
+        wanted = colour(_interrupted(wanted, sound, laughing), None, echo) * ~(absent | nobody)
+        rival = colour(rival, None, response(rival_tail, uniform(-7, 16, clips, 1))) * has_rival
         wanted, rival = wanted + rival * ~enrolled, rival * enrolled  # with no voice given, everyone is wanted
 
-        quiet = chance(0.08, clips) | (has_rival & enrolled & chance(0.45, clips))
-        quiet &= ~nobody
-        snr = torch.where(chance(0.85, clips), uniform(-6, 12, clips, 1), uniform(12, 30, clips, 1))
-        snr = torch.where(quiet, uniform(38, 80, clips, 1), snr + 5 * has_rival)
-        rumbling = chance(0.3 * self.varied, clips) & ~quiet
-        noise = noise * gain(-snr) + noises.rumble(clips, SAMPLES) * gain(uniform(-22, 2, clips, 1)) * rumbling
+        mismatched = chance(0.4, clips) & enrolled
+        another_day = torch.randn(clips, 1) * 0.05 * mismatched * (torch.arange(2) == 0)
+        at = sampled[0][:count], sampled[1][:count]
+        own = speech.spoken(pool, speaker[:count], at, (shift + another_day)[:count], ENROLMENT_SAMPLES, self.transform)
+        own_curve = torch.where(mismatched, microphone(clips, 7, 0.5), curve)[:count]
+        own_echo = torch.where(mismatched, room(clips, 0.55, (-6, 15), self.corpus.tails), echo)[:count]
+        own = unit(colour(own, own_curve, own_echo)) + _intrusions(noise, rival, mismatched)[:count]
+        (own,) = coded(0.1 * varied, self.transform, own)
+
+        quiet = (chance(0.09, clips) | (has_rival & enrolled & chance(0.45, clips))) & ~nobody
+        gentle = torch.where(laughing, chance(0.75, clips), chance(0.25, clips))
+        snr = torch.where(gentle, uniform(12, 32, clips, 1), uniform(-5, 13, clips, 1))
+        snr = torch.where(quiet, uniform(40, 80, clips, 1), snr + 5 * (has_rival & ~gentle))
+        rumbling = chance(0.3 * varied, clips) & ~quiet
+        noise = noise * gain(-snr) + noises.rumble(clips, SAMPLES) * gain(uniform(-24, 2, clips, 1)) * rumbling
         own_rumble = below(wanted, 42, 10) * (~quiet & (~enrolled | mismatched))  # nothing says that it is wanted
         wanted, noise = wanted - own_rumble, noise + own_rumble
         wanted, noise = wanted + noise * (quiet & ~absent), noise * ~(quiet & ~absent)  # a studio's own floor stays
 
-        band = _band(clips, 0.16 * self.varied)
-        own_band = torch.where(mismatched, _band(clips, 0.3), band)[:count]
+        band = narrow_band(clips, 0.12 * varied)
+        own_band = torch.where(mismatched, narrow_band(clips, 0.2), band)[:count]
         wanted = low_pass(wanted, band)
-        mix = wanted + low_pass(rival + noise, band)
-        ceiling = torch.where(chance(0.04 * self.varied, clips), rms(mix) * uniform(1.5, 4, clips, 1), 1e9)
-        started = torch.arange(SAMPLES) >= uniform(0, 1.5 * RATE, clips, 1) * chance(0.04, clips)
+        mix, wanted = coded(0.06 * varied, self.transform, wanted + low_pass(rival + noise, band), wanted)
+        ceiling = torch.where(chance(0.04 * varied, clips), rms(mix) * uniform(1.5, 4, clips, 1), 1e9)
+        started = seconds(SAMPLES) >= uniform(0, 1.5, clips, 1) * chance(0.04, clips)
         damage = (ceiling / (mix.abs() + 1e-9)).clamp(max=1) * started
         return Batch(
             mix * damage, wanted * damage, rival * damage, low_pass(own, own_band), speaker, band, own_band,
-            enrolled, has_rival, absent, quiet & ~(has_rival & enrolled), mismatched,
+            enrolled, has_rival, absent, quiet & ~(has_rival & enrolled), mismatched, laughing,
         )  # fmt: skip
-
-
-def _split(pool: Pool, files: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """Where a clip is read from, and a stretch of the same file that does not overlap it."""
-    size = pool.lengths[files]
-    first = (torch.rand(len(files)) * size).long()
-    length = (size // 2).clamp(max=int(SAMPLES * MAX_SPEED * STORED_RATE / RATE))
-    rest = (size - length).clamp(max=int(ENROLMENT_SAMPLES * MAX_SPEED * STORED_RATE / RATE))
-    return first, length, first + length + (torch.rand(len(files)) * (size - length - rest)).long(), rest
-
-
-def _level(speech: Tensor) -> Tensor:
-    """Near unit RMS, without blowing up a clip that is mostly a pause."""
-    return speech / rms(speech).clamp(min=0.3)
 
 
 def _converse(first: Tensor, second: Tensor, enrolled: Tensor, both: Tensor) -> tuple[Tensor, Tensor]:
     """Set the second talker's level, and let some pairs take turns and some lone talkers start late or stop early."""
     clips = len(first)
-    time = torch.arange(SAMPLES) / RATE
-    time = torch.where(chance(0.5, clips), time, time.flip(0)) - uniform(1, 3, clips, 1)
+    time = torch.where(chance(0.5, clips), seconds(SAMPLES), seconds(SAMPLES).flip(0)) - uniform(1, 3, clips, 1)
     turns = torch.where(both, torch.where(enrolled, chance(0.25, clips), chance(0.8, clips)), chance(0.12, clips))
     first = first * torch.where(turns, (-time * 40).clamp(0, 1), 1)
-    second = second * torch.where(turns & both, ((time + uniform(-0.4, 1, clips, 1)) * 40).clamp(0, 1), 1)
-    rival_db = torch.where(chance(0.8, clips), uniform(-6, 5, clips, 1), uniform(-18, 9, clips, 1))
-    return first, second * gain(torch.where(enrolled, rival_db, uniform(-20, 0, clips, 1)) * both)
+    second = second * torch.where(turns & both, ((time + uniform(-0.4, 1.2, clips, 1)) * 40).clamp(0, 1), 1)
+    rival_db = torch.where(chance(0.75, clips), uniform(-6, 5, clips, 1), uniform(-18, 9, clips, 1))
+    return first, second * gain(torch.where(enrolled, rival_db, uniform(-22, 0, clips, 1)) * both)
 
 
-def _band(clips: int, narrow: float) -> Tensor:
+def _interrupted(talk: Tensor, sound: Tensor, chosen: Tensor) -> Tensor:
+    """In the chosen clips a wordless sound takes all or a part of the time, now and then with the talk going on."""
+    clips = len(talk)
+    start, whole = uniform(-1, 2.5, clips, 1), chance(0.45, clips)
+    gate = torch.where(whole, 1, during(start, start.relu() + uniform(0.8, 3, clips, 1), SAMPLES)) * chosen
+    over = chance(0.12, clips) & ~whole
+    return talk * (1 - gate * ~over) + sound * gate * gain(uniform(-9, 7, clips, 1) * ~whole)
+
+
+def _intrusions(noise: Tensor, rival: Tensor, mismatched: Tensor) -> Tensor:
+    """What else an enrolment holds: noise, or the rival, as when it was cut from the recording itself."""
+    clips = len(noise)
+    noise = noise.roll(1, 0) * gain(-uniform(8, 35, clips, 1)) * (mismatched & chance(0.6, clips))
+    rival = unit(rival) * gain(-uniform(7, 22, clips, 1)) * (~mismatched & chance(0.25, clips))
+    return (noise + rival).repeat(1, 2)[:, :ENROLMENT_SAMPLES]
+
+
+def narrow_band(clips: int, probability: float) -> Tensor:
+    """The share of 8 kHz that a recording at a lower rate has."""
     narrowed = torch.where(chance(0.65, clips), 0.5, uniform(0.4, 0.95, clips, 1))
-    return torch.where(chance(narrow, clips), narrowed, 1)
+    return torch.where(chance(probability, clips), narrowed, 1)

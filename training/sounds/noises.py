@@ -5,15 +5,13 @@ import math
 import torch
 from torch import Tensor
 
-from training.guided.corpus import RATE, Pool
-from training.guided.effects import below, chance, colour, equaliser, gain, log_uniform, room, stretch, uniform, unit
+from training.sounds.corpus import RATE, Pool
+from training.sounds.effects import below, chance, colour, equaliser, gain, log_uniform, room, stretch, uniform, unit
 
 
 def recorded(pool: Pool, clips: int, samples: int, *, varied: bool) -> Tensor:
-    files = pool.draw(clips)
-    length = pool.lengths[files]
     speed = torch.where(chance(0.8 * varied, clips), log_uniform(0.6, 1.6, clips, 1), 1)
-    audio = pool.read(files, (torch.rand(clips) * length).long(), length, speed.expand(clips, samples))
+    audio = pool.anywhere(speed.expand(clips, samples))
     return unit(torch.where(chance(0.15 * varied, clips), audio.flip(1), audio))
 
 
@@ -86,7 +84,7 @@ def background(pool: Pool, talkers: Tensor, *, varied: bool) -> Tensor:
         return recorded(pool, clips, samples, varied=False)
     share = max(1, clips // 24)
     made = [babble(talkers, 4 * share), hiss(2 * share, samples)]
-    made += [kind(share, samples) for kind in (sirens, notes, clatter)]
+    made += [kind(share, samples) for kind in (sirens, sirens, notes, clatter)]
     real = recorded(pool, clips, samples, varied=True)
     real = unit(colour(real, equaliser(clips, 8), room(clips, 0.25, (-5, 10))))
     choices = torch.cat([*made, real])

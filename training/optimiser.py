@@ -12,7 +12,7 @@ WEIGHT_DECAY = 0.05
 def _orthogonalised(matrices: Tensor) -> Tensor:
     """Five Newton-Schulz steps towards the nearest orthogonal matrices (Jordan and others, 2024)."""
     tall = matrices.shape[1] > matrices.shape[2]
-    x = (matrices.mT if tall else matrices).bfloat16()
+    x = (matrices.mT if tall else matrices).to(torch.bfloat16 if matrices.is_cuda else torch.float32)
     x = x / (x.norm(dim=(1, 2), keepdim=True) + 1e-7)
     for _ in range(5):
         gram = x @ x.mT
@@ -22,11 +22,12 @@ def _orthogonalised(matrices: Tensor) -> Tensor:
 
 class Optimiser:
     def __init__(self, network: nn.Module) -> None:
-        self.parameters = list(network.parameters())
+        named = [(name, parameter) for name, parameter in network.named_parameters() if parameter.requires_grad]
+        self.parameters = [parameter for _, parameter in named]
         self.rate = self.parameters[0].new_zeros(())
         groups: dict[torch.Size, list[Tensor]] = defaultdict(list)
         rest = []
-        for name, parameter in network.named_parameters():
+        for name, parameter in named:
             parameter.grad = torch.zeros_like(parameter)
             is_matrix = name.endswith("weight") and min(parameter.shape) >= 16
             (groups[parameter.shape] if is_matrix else rest).append(parameter)

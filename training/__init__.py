@@ -1,0 +1,1 @@
+"""Training of the shipped networks. `docs/model.md` describes it."""

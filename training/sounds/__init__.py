@@ -1,0 +1,1 @@
+"""What scenes are made of: recordings, rooms, microphones, and sounds that are synthesised."""
