@@ -47,3 +47,16 @@ def in_hiss(seconds=4, rate=16_000):
     """The start of `first`, and the same in white noise about 5 dB down."""
     speech = spoken("first", rate)[: seconds * rate]
     return speech, speech + 0.028 * np.random.default_rng(0).standard_normal(len(speech), np.float32)
+
+
+DIALOGUE = [(0, 4, "first"), (4.3, 8.3, "second"), (7.5, 12, "first"), (12.2, 16.2, "second")]
+
+
+def dialogue(rate=16_000):
+    """The two bundled voices, (2, samples), in the turns of `DIALOGUE`."""
+    tracks, said = np.zeros((2, int(16.5 * rate)), np.float32), {"first": 0, "second": 0}
+    for start, end, who in DIALOGUE:
+        piece = spoken(who, rate)[said[who] :][: int((end - start) * rate)]
+        tracks[int(who == "second"), int(start * rate) :][: len(piece)] = piece
+        said[who] += len(piece)
+    return tracks

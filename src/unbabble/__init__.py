@@ -12,14 +12,17 @@ if TYPE_CHECKING:
     from unbabble.media import read, write
     from unbabble.reverb import dereverb
     from unbabble.separation import SeparateStream, separate
+    from unbabble.speakers import Turn, diarize
 
 __all__ = [
     "ExtractStream",
     "SeparateStream",
+    "Turn",
     "UnbabbleError",
     "Voice",
     "debleed",
     "dereverb",
+    "diarize",
     "enroll",
     "evaluation",
     "extract",
@@ -31,9 +34,11 @@ __all__ = [
 _HOMES = {
     "ExtractStream": "extraction",
     "SeparateStream": "separation",
+    "Turn": "speakers",
     "Voice": "extraction",
     "debleed": "bleed",
     "dereverb": "reverb",
+    "diarize": "speakers",
     "enroll": "extraction",
     "extract": "extraction",
     "read": "media",

@@ -1,19 +1,25 @@
 from pathlib import Path
 
+import kaldi_native_fbank
 import numpy as np
 import pytest
-from synthetic import decibels
+from synthetic import decibels, in_hiss
 
 from unbabble.dsp.kernels.dense import MAX_INPUTS, PLAIN, dense, pack, quantise
-from unbabble.models.guided.layers import running_mean
+from unbabble.models.guided import layout
+from unbabble.models.guided.dry import dried
 from unbabble.models.guided.layout import framing
 from unbabble.models.guided.network import Filter, Front, Trunk, guidance
 from unbabble.models.guided.weights import shipped, weights_path
+from unbabble.models.layers import running_mean
+from unbabble.models.pretrained import filter_banks
+from unbabble.models.speaker.network import listen
+from unbabble.models.weights import Weights
 
 
 def reference(lookahead):
     """The training code's input and output, with the STFT and the guided network to repeat it."""
-    stored = dict(np.load(Path(__file__).with_name(weights_path(lookahead).name)))
+    stored = dict(np.load(Path(__file__).with_name("lookahead.npz" if lookahead else "causal.npz")))
     weights, stft = shipped(lookahead), framing(16_000, lookahead)
     mix, enrolment = (stft.forward(stored[name].astype(np.float32)) for name in ("mix", "enrolment"))
     front, trunk, carry_out = Front(weights), Trunk(weights, guidance(weights, enrolment)), Filter(weights)
@@ -66,5 +72,33 @@ def test_running_mean_is_an_exponential_average(lookahead):
     np.testing.assert_allclose(running_mean(x, np.zeros(4, np.float32), 7, lookahead), expected, atol=1e-5)
 
 
-def test_the_weights_stay_under_12_mb():
-    assert sum(weights_path(lookahead).stat().st_size for lookahead in (True, False)) < 12e6
+def test_the_speaker_network_equals_the_training_code():
+    stored = np.load(Path(__file__).with_name("speaker.npz"))
+    embeddings, detectors, small = listen(stored["mix"][0].astype(np.float32))
+    np.testing.assert_allclose(small, np.load(Path(__file__).with_name("presence.npz"))["detectors"], atol=0.02)
+    assert decibels(stored["embeddings"], embeddings) > 55
+    np.testing.assert_allclose(detectors, stored["detectors"], atol=0.02)
+
+
+def test_the_drying_network_equals_the_training_code():
+    stored = np.load(Path(__file__).with_name("dry.npz"))
+    assert decibels(stored["kept"], dried(stored["mix"].astype(np.float32), 16_000)) > 65
+
+
+def test_weights_of_other_sizes_are_refused(monkeypatch):
+    monkeypatch.setattr(layout, "LEVEL_FRAMES", 99)
+    with pytest.raises(RuntimeError, match="other sizes"):
+        Weights.load(weights_path("causal"), layout)
+
+
+def test_filter_banks_equal_kaldis():
+    options = kaldi_native_fbank.FbankOptions()
+    options.frame_opts.dither, options.mel_opts.num_bins = 0, 80
+    kaldi, audio = kaldi_native_fbank.OnlineFbank(options), in_hiss(1)[1]
+    kaldi.accept_waveform(16_000, audio.tolist())
+    expected = [kaldi.get_frame(k) for k in range(kaldi.num_frames_ready)]
+    np.testing.assert_allclose(filter_banks(audio), expected, atol=2e-3)
+
+
+def test_the_weights_stay_under_15_mb():
+    assert sum(path.stat().st_size for path in weights_path("dry").parents[1].rglob("*.npz")) < 15e6

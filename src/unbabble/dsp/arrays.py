@@ -95,6 +95,19 @@ def runs(flags: NDArray[np.bool_]) -> NDArray[np.intp]:
     return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
 
 
+def dilated(flags: NDArray[np.bool_], radius: int) -> NDArray[np.bool_]:
+    """True within `radius` of a true flag."""
+    return np.convolve(flags, np.ones(2 * radius + 1, bool))[radius : radius + len(flags)]
+
+
+def bridged(flags: NDArray[np.bool_], longest: float) -> NDArray[np.bool_]:
+    """With the gaps between runs filled, up to this length."""
+    filled = flags.copy()
+    for start, stop in runs(flags).ravel()[1:-1].reshape(-1, 2):
+        filled[start:stop] = stop - start <= longest
+    return filled
+
+
 def _transposed(shape: tuple[int, ...]) -> UnbabbleError:
     return UnbabbleError(
         f"audio has the shape {shape}, which reads as {shape[0]} channels (the limit is {MAX_CHANNELS}); "

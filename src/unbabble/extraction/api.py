@@ -68,13 +68,19 @@ def as_voice(voice: object) -> Voice:
 
 
 def extract_source(
-    source: Source, voices: Voices = None, method: str = "auto", strength: float = 1.0
+    source: Source, voices: Voices = None, method: str = "auto", strength: float = 1.0, *, main_voice: bool = False
 ) -> Result[Findings]:
     """`extract` for a recording of any length, in flat memory."""
     wanted, strength, chosen = as_voices(voices), check_strength(strength), load_method(method)
+    if main_voice and wanted:
+        raise UnbabbleError("both a voice and the main voice were asked for; ask for one of them")
     findings = Findings(METHODS[method])
 
     def run(group: Source, found: Findings) -> Iterator[Floats]:
+        if main_voice:
+            from unbabble.extraction.people import main_voice_of
+
+            return chosen.extract_blocks(group, [voice] if (voice := main_voice_of(group)) else [], found)
         return chosen.extract_blocks(group, wanted, found)
 
     def blocks() -> Iterator[Floats]:
@@ -91,7 +97,15 @@ def _blended(source: Source, blocks: Iterator[Floats], strength: float) -> Itera
         yield original + np.float32(strength) * (block - original)
 
 
-def extract(audio: ArrayLike, rate: int, voice: Voices = None, method: str = "auto", strength: float = 1.0) -> Floats:
+def extract(
+    audio: ArrayLike,
+    rate: int,
+    voice: Voices = None,
+    method: str = "auto",
+    strength: float = 1.0,
+    *,
+    main_voice: bool = False,
+) -> Floats:
     """Keep a voice, or with none everyone who speaks in the foreground, and remove the rest.
 
     Args:
@@ -100,9 +114,10 @@ def extract(audio: ArrayLike, rate: int, voice: Voices = None, method: str = "au
         voice: From `enroll`, or the path of a `.voice` file or of a recording. A list keeps each of its voices.
         method: "auto" or "guided" for the network; "two-step" for Wang and Wu's NMF.
         strength: The share of the unwanted sound to remove, from 0 to 1.
+        main_voice: Keep only the person in front, who needs no sample.
     """
     source = ArraySource(as_channels(audio), check_rate(rate))
-    extraction = extract_source(source, voice, method, strength)
+    extraction = extract_source(source, voice, method, strength, main_voice=main_voice)
     kept = collect(extraction.tracks[0].blocks(), source.channels, source.samples)
     if extraction.findings.voice_missing:
         warnings.warn("the audio holds speech, but none by the given voice, so all of it was removed", stacklevel=2)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from unbabble.dsp.arrays import Floats, as_channels, check_rate, runs
+from unbabble.dsp.arrays import Floats, as_channels, bridged, check_rate, dilated, runs
 from unbabble.dsp.resample import resample
 from unbabble.dsp.source import ArraySource, Source, spans
 from unbabble.dsp.stft import Analyser, Stft, fast_size
@@ -43,18 +43,20 @@ def enroll_sources(sources: Sequence[Source]) -> Voice:
     """Make a voice from recordings of any rate and length. They share the minute that a voice can hold."""
     found = [(source, speech) for source in sources if (speech := find_speech(source)).sounding.any()]
     if not found:
-        raise UnbabbleError("there is only silence or steady noise to enroll from; give 5 s or more of speech")
-    spoken = sum(_bridged(speech.sounding).sum() * speech.hop / source.rate for source, speech in found)
+        raise UnbabbleError("there is only silence or steady noise to learn a voice from; give 5 s or more of speech")
+    spoken = sum(
+        bridged(speech.sounding, LONGEST_PAUSE / FRAME).sum() * speech.hop / source.rate for source, speech in found
+    )
     sounding = sum(speech.sounding.sum() * speech.hop / source.rate for source, speech in found)
     recorded = sum(source.samples / source.rate for source, _ in found)
     if sounding < LEAST_SOUNDING or spoken < LEAST_SECONDS - LEAD_SECONDS or recorded < LEAST_SECONDS - FRAME:
         seconds = sounding if sounding < LEAST_SOUNDING else min(spoken, recorded, LEAST_SECONDS - 0.1)
         raise UnbabbleError(
-            f"there is only {seconds:.1f} s of speech to enroll from; give 5 s or more (30 s is better)"
+            f"there is only {seconds:.1f} s of speech to learn a voice from; give 5 s or more (30 s is better)"
         )
 
     rate = min(max(source.rate for source, _ in found), MAX_VOICE_RATE)
-    kept = [_widened(speech.sounding, round(MARGIN / FRAME)) for _, speech in found]
+    kept = [dilated(speech.sounding, round(MARGIN / FRAME)) for _, speech in found]
     lengths = [flags.sum() * speech.hop / source.rate for flags, (source, speech) in zip(kept, found, strict=True)]
     longest = _fair_share(lengths, MAX_SECONDS)
     parts = []
@@ -64,7 +66,11 @@ def enroll_sources(sources: Sequence[Source]) -> Voice:
     # A quiet recording must weigh as much as a loud one.
     levels = [float(np.std(part, dtype=np.float64)) for part in parts]
     audio = np.concatenate([part * (levels[0] / level) for part, level in zip(parts, levels, strict=True) if level])
-    return Voice(audio[: MAX_SECONDS * rate], rate)
+    voice = Voice(audio[: MAX_SECONDS * rate], rate)
+    from unbabble.speakers.sample import check_one_person  # numba takes most of a second to import
+
+    check_one_person(voice)
+    return voice
 
 
 def find_speech(source: Source) -> Speech:
@@ -89,17 +95,6 @@ def find_speech(source: Source) -> Speech:
     return Speech(channel, hop, decibels > max(threshold, peak - 45))
 
 
-def _widened(flags: Flags, radius: int) -> Flags:
-    return np.convolve(flags, np.ones(2 * radius + 1, bool))[radius : radius + len(flags)]
-
-
-def _bridged(flags: Flags) -> Flags:
-    bridged = flags.copy()
-    for start, stop in runs(flags).ravel()[1:-1].reshape(-1, 2):
-        bridged[start:stop] = stop - start <= LONGEST_PAUSE / FRAME
-    return bridged
-
-
 def _fair_share(lengths: Sequence[float], budget: float) -> float:
     """The cap on each length at which their sum fits the budget."""
     for taken, length in enumerate(sorted(lengths)):
@@ -110,11 +105,15 @@ def _fair_share(lengths: Sequence[float], budget: float) -> float:
 
 
 def _gather(source: Source, channel: int, bounds: NDArray[np.intp], rate: int) -> Floats:
-    """These stretches of one channel, joined without clicks."""
+    """These stretches of one channel."""
     blocks = (block[channel : channel + 1] for block in source.blocks("Reading speech"))
+    return joined_smoothly([resample(span[0], source.rate, rate) for span in spans(blocks, bounds.tolist())], rate)
+
+
+def joined_smoothly(pieces: Sequence[Floats], rate: int) -> Floats:
+    """End to end, without clicks. The pieces are changed."""
     fade = np.linspace(0, 1, rate // 200, dtype=np.float32)
-    pieces = [resample(span[0], source.rate, rate) for span in spans(blocks, bounds.tolist())]
     for piece in pieces:
-        piece[: len(fade)] *= fade
-        piece[-len(fade) :] *= fade[::-1]
+        piece[: len(fade)] *= fade[: len(piece)]
+        piece[-len(fade) :] *= fade[: len(piece)][::-1]
     return np.concatenate(pieces)

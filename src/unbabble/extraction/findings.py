@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,10 +11,12 @@ from unbabble.dsp.arrays import runs
 from unbabble.dsp.source import Window
 from unbabble.dsp.stft import Stft
 
+if TYPE_CHECKING:
+    from unbabble.speakers import Match
+
 Span = tuple[float, float]  # start and end, in seconds
 
 LEAST_SPEECH = 1.0  # seconds; less than this says nothing of whose speech it is
-LEAST_VOICE = 0.25  # seconds; about a word
 SAME_HUM = 0.02  # of the frequency
 
 
@@ -23,7 +26,10 @@ class Findings:
 
     method: str = "guided"  # never "auto"
     speech: list[Span] | None = None  # anyone speaks
-    voices: list[list[Span]] | None = None  # each given voice speaks
+    voices: list[list[Span]] | None = None  # each given voice speaks, or may
+    matches: "list[Match]" = field(default_factory=list)  # whether each given voice is there at all
+    model: str | None = None  # the speaker model that said so
+    removed: list[Span] = field(default_factory=list)  # loud sound, such as a jingle, was taken out
     noise: list[Span] = field(default_factory=list)  # taken as noise alone
     groups: list[tuple[int, ...]] = field(default_factory=list)  # channels, from 0, that were cleaned together
     hum: list[float] = field(default_factory=list)  # Hz: the fundamental of each hum or whine that was subtracted
@@ -37,8 +43,8 @@ class Findings:
     @property
     def voice_missing(self) -> bool:
         """True where voices were given and there is speech, but none of it is theirs."""
-        found = self.voice_seconds
-        return bool(found) and total(self.speech or []) >= LEAST_SPEECH and sum(found or []) < LEAST_VOICE
+        absent = [match.verdict == "absent" for match in self.matches]
+        return bool(absent) and all(absent) and total(self.speech or []) >= LEAST_SPEECH
 
     def add_hum(self, hertz: float) -> None:
         """Note a hum, unless it is a known one that has drifted."""
@@ -51,6 +57,11 @@ class Findings:
             self.speech = covered([part.speech or [] for part in parts])
         if parts[0].voices is not None:
             self.voices = [covered(each) for each in zip(*(part.voices or [] for part in parts), strict=True)]
+        self.matches = [
+            min(each, key=lambda match: (match.verdict == "absent", -match.score))
+            for each in zip(*(part.matches for part in parts), strict=False)
+        ]
+        self.model, self.removed = parts[0].model, covered([part.removed for part in parts])
         self.noise = covered([part.noise for part in parts], len(parts))
 
 

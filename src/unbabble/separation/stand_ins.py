@@ -6,7 +6,7 @@ clearest then say who is who elsewhere: by place where two microphones are left,
 
 import functools
 import heapq
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,8 +14,7 @@ import numpy as np
 from unbabble.dsp.arrays import Floats
 from unbabble.dsp.resample import resample
 from unbabble.dsp.source import Source, spans
-from unbabble.dsp.stft import Stft, fast_size
-from unbabble.models.guided.features import keep_each
+from unbabble.models.guided.features import framing, guide_of, share_out
 from unbabble.separation.microphones import RATE, Microphones
 from unbabble.separation.outages import Plan
 from unbabble.separation.room.anchors import FRAMES, HOP
@@ -29,8 +28,6 @@ PIECES = 8  # for each voice, of 1.5 s each
 CLEAR = 0.2  # a piece's merit, against the microphone's mean power, from which no better one is looked for
 KEPT_SAMPLES = 20_000_000  # a result up to this size is held, as it is needed twice
 STRETCH_SECONDS = 16
-WINDOW_SECONDS = 0.032
-TOP_OCTAVE = 0.5  # of the band that the network hears; its masks' mean there serves for all above
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,18 +99,12 @@ def _by_place(mics: Microphones, rows: list[int], examples: _Examples) -> Iterat
 
 
 def _by_sound(mixture: Source, examples: _Examples) -> Iterator[Floats]:
-    def method(mix: Floats, rate: int) -> Callable[[], Floats]:
-        return functools.partial(_share_out, mix[0], rate, examples.samples)
+    guides = [guide_of(sample, RATE) for sample in examples.samples]
 
-    return by_stretches(mixture, len(examples.samples), STRETCH_SECONDS, method)
+    def shared(mix: Floats, rate: int) -> Floats:
+        stft = framing(rate, lookahead=True)
+        return stft.inverse(share_out(stft.forward(mix - mix.mean()), guides), len(mix))
 
-
-def _share_out(mix: Floats, rate: int, samples: list[Floats]) -> Floats:
-    """Split each point of the spectrogram by how much of it the guided network keeps for each voice. None is lost."""
-    stft = Stft.hann(size := 2 * fast_size(rate * WINDOW_SECONDS / 2), size // 4)
-    kept = resample(keep_each(resample(mix - mix.mean(), rate, RATE), samples), RATE, rate)
-    powers = np.square(np.abs(stft.forward(np.pad(kept, ((0, 0), (0, len(mix))))[:, : len(mix)])))
-    top = min(stft.bins, int(0.45 * RATE / rate * size))  # resampling spares nothing higher
-    powers[..., top:] = powers[..., int(TOP_OCTAVE * top) : top].mean(axis=2, keepdims=True)
-    powers += np.float32(1e-4) * powers.mean(axis=2, keepdims=True) + np.float32(1e-30)
-    return stft.inverse(stft.forward(mix - mix.mean()) * (powers / powers.sum(axis=0)), len(mix))
+    return by_stretches(
+        mixture, len(guides), STRETCH_SECONDS, lambda mix, rate: functools.partial(shared, mix[0], rate)
+    )

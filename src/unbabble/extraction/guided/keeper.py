@@ -1,51 +1,85 @@
-"""From spectra to the sound that is kept: the network for each voice, the voices joined, the treble restored."""
+"""From spectra to the sound that is kept: the network for each voice, the voices joined, the treble restored.
+
+Guidance towards a voice counts only where someone else speaks at the same time. Elsewhere the sound is cleaned as if no
+voice were given, so that a poor sample cannot make the network erase the right person. A stranger who speaks alone is
+for the caller to silence, by what `unbabble.speakers` knows.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from unbabble.dsp.arrays import Floats, Spectra
-from unbabble.extraction.guided.enrolled import Enrolled
-from unbabble.extraction.guided.judge import Judge
-from unbabble.extraction.guided.treble import treble_state, with_treble
-from unbabble.models.guided.layout import BINS, SPEECH, widened
-from unbabble.models.guided.network import Filter, Front, Trunk
-from unbabble.models.guided.weights import Weights
+from unbabble.dsp.kernels.compiled import kernel
+from unbabble.extraction.guided.rescue import Rescue
+from unbabble.models.guided.layout import OVERLAP, SPEECH, STRANGER, widened
+from unbabble.models.guided.network import Filter, Front, Guidance, Trunk
+from unbabble.models.guided.treble import at_full_width, treble_state
+from unbabble.models.layers import running_mean, sigmoid
+from unbabble.models.weights import Weights
 
 RUMBLE_BINS = 2  # up to 30 Hz, where nobody speaks
-# The share of the doubt that is heeded even once the voice is certain, since guidance can take a sibilant for someone
-# else's. A stream does without, as it costs a second trunk.
-HEDGE = 1 / 3
+RECENT_FRAMES = 50
+STEEPNESS = 4.0
+
+
+@dataclass(frozen=True, eq=False)
+class Kept:
+    """All but `spectra` have a row per frame."""
+
+    spectra: Spectra
+    speech: Floats  # the logit that anyone is heard
+    detectors: list[Floats]  # for each voice
+    crowding: list[Floats]  # for each voice, (frames, 1): the share of its guidance that was followed
+    strangeness: list[Floats]  # for each voice, (frames, 1): the recent logit that a stranger speaks alone
 
 
 class Keeper:
     """One run over one recording."""
 
-    def __init__(self, weights: Weights, voices: list[Enrolled], bins: int) -> None:
+    def __init__(self, weights: Weights, guides: Sequence[Guidance], bins: int) -> None:
         self._front, self._everyone, self._lookahead = Front(weights), Trunk(weights, None), weights.lookahead
-        self._hedge = HEDGE * weights.lookahead
-        self._judges = [Judge(weights, voice) for voice in voices]
-        self._filters, self._treble = [Filter(weights) for _ in range(max(1, len(voices)))], treble_state(bins)
+        self._trunks, self._recent = [Trunk(weights, guide) for guide in guides], np.zeros((len(guides), 4), np.float32)
+        self._filters, self._treble = [Filter(weights) for _ in range(max(1, len(guides)))], treble_state(bins)
+        self._overlap_from, self._rescue = weights.thresholds["overlap"], Rescue(weights.lookahead)
 
-    def __call__(self, spectra: Spectra, first: int = 0) -> tuple[Spectra, list[NDArray[np.bool_]]]:
-        """What is kept of each frame from `first` on, and the frames in which anyone, then each voice, speaks."""
+    def __call__(self, spectra: Spectra, first: int = 0, overlap: Floats | None = None) -> Kept:
+        """What is kept of each frame from `first` on. `overlap` is another's logit that two speak, for each frame."""
         heard = self._front(widened(spectra), first)
-        rulings, outputs = [judge(heard) for judge in self._judges], []
-        heeded = [np.float32(self._hedge if judge.sure else 1) for judge in self._judges]
-        unguided = not rulings or any(heeded)
-        everyone, found = self._everyone(heard) if unguided else (rulings[0].verdict, rulings[0].detectors)
-        speaks = [found[:, SPEECH] > 0, *(ruling.speaks for ruling in rulings)]
-        for ruling, heed, carry_out in zip(rulings, heeded, self._filters, strict=False):
-            verdict = ruling.verdict + heed * ruling.doubt * (everyone - ruling.verdict) if unguided else ruling.verdict
-            outputs.append(carry_out(heard, verdict) * ruling.gains)
+        everyone, found = self._everyone(heard)
+        outputs, detectors, crowding, strangeness = [], [], [], []
+        for trunk, recent, carry_out in zip(self._trunks, self._recent, self._filters, strict=False):
+            verdict, own = trunk(heard)
+            hint = np.zeros(len(own), np.float32) if overlap is None else overlap
+            followed, strange = _weigh(own, hint - np.float32(self._overlap_from), recent, self._lookahead)
+            outputs.append(carry_out(heard, everyone + followed * (verdict - everyone)))
+            detectors.append(own), crowding.append(followed), strangeness.append(strange)  # type: ignore[func-returns-value]
         if not outputs:
             outputs.append(self._filters[0](heard, everyone))
             outputs[0][:, :, :RUMBLE_BINS] = 0
         kept = outputs[0]
         for other in outputs[1:]:  # not a sum, since two voices may both claim one sound
             kept = np.where(_power(other) > _power(kept), other, kept)
-        if spectra.shape[2] <= BINS:
-            return kept[:, :, : spectra.shape[2]], speaks
-        return with_treble(spectra, first, kept, found, self._treble, self._lookahead), speaks
+        removing = np.min(crowding, axis=0)[:, 0] if crowding else np.zeros(len(found), np.float32)
+        self._rescue(np.ascontiguousarray(heard.spectra[:, first:]), kept, found[:, SPEECH].copy(), removing)
+        whole = at_full_width(spectra, first, kept, found, self._treble, self._lookahead)
+        return Kept(whole, found[:, SPEECH], detectors, crowding, strangeness)
+
+
+@kernel
+def _weigh(detectors: Floats, bias: Floats, state: Floats, lookahead: bool) -> tuple[Floats, Floats]:
+    frames = len(detectors)
+    recent = np.empty((frames, 3), np.float32)
+    for t in range(frames):
+        recent[t, 0] = weight = sigmoid(detectors[t, SPEECH]) + np.float32(1e-3)
+        recent[t, 1], recent[t, 2] = weight * detectors[t, OVERLAP], weight * detectors[t, STRANGER]
+    recent = running_mean(recent, state, RECENT_FRAMES, lookahead)
+    followed, strangeness = np.empty((frames, 1), np.float32), np.empty((frames, 1), np.float32)
+    for t in range(frames):
+        overlap = max(recent[t, 1] / recent[t, 0], detectors[t, OVERLAP] - np.float32(1)) + bias[t]
+        followed[t, 0], strangeness[t, 0] = sigmoid(np.float32(STEEPNESS * overlap)), recent[t, 2] / recent[t, 0]
+    return followed, strangeness
 
 
 def _power(spectra: Spectra) -> Floats:

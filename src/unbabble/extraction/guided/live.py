@@ -7,27 +7,60 @@ import numpy as np
 from unbabble.dsp.arrays import Spectra
 from unbabble.dsp.stream import FrameStream
 from unbabble.extraction.guided.enrolled import enrolled
-from unbabble.extraction.guided.keeper import Keeper
+from unbabble.extraction.guided.keeper import Keeper, Kept
 from unbabble.extraction.voice import Voice
-from unbabble.models.guided.layout import framing
+from unbabble.models.guided.layout import BINS, STRANGER, framing
 from unbabble.models.guided.weights import shipped
+from unbabble.speakers import watch
 
 HISTORY = 2  # frames that the filter reads back
+LOOK_FRAMES = 12  # between two looks at who is speaking
+OPENING, CLOSING = 0.6, 0.3  # the share of the way that the gate moves in a frame
 
 
 def live(rate: int, voices: Sequence[Voice], channels: int) -> FrameStream:
     """A stream whose delay is two hops: 32 ms."""
-    weights, stft = shipped(lookahead=False), framing(rate, lookahead=False)
-    guides = [enrolled(weights, voice) for voice in voices]
+    stft = framing(rate, lookahead=False)
     # A throwaway frame loads the kernels now, and not during the first block.
-    _Step(Keeper(weights, guides, stft.bins), channels, stft.bins)(np.zeros((channels, stft.bins), np.complex64))
-    return FrameStream(stft, channels, channels, _Step(Keeper(weights, guides, stft.bins), channels, stft.bins))
+    _Step(voices, channels, stft.bins)(np.zeros((channels, stft.bins), np.complex64))
+    return FrameStream(stft, channels, channels, _Step(voices, channels, stft.bins))
 
 
 class _Step:
-    def __init__(self, keeper: Keeper, channels: int, bins: int) -> None:
-        self._keeper, self._recent = keeper, np.zeros((channels, HISTORY + 1, bins), np.complex64)
+    def __init__(self, voices: Sequence[Voice], channels: int, bins: int) -> None:
+        self._keeper = Keeper(shipped(lookahead=False), [enrolled(voice, lookahead=False) for voice in voices], bins)
+        self._recent = np.zeros((channels, HISTORY + 1, bins), np.complex64)
+        self._gate = _Gate(voices) if voices else None
 
     def __call__(self, frame: Spectra) -> Spectra:
         self._recent[:, :HISTORY], self._recent[:, HISTORY] = self._recent[:, 1:], frame
-        return self._keeper(self._recent, HISTORY)[0][:, 0]
+        kept = self._keeper(self._recent, HISTORY)
+        return kept.spectra[:, 0] * np.float32(self._gate(frame, kept)) if self._gate else kept.spectra[:, 0]
+
+
+class _Gate:
+    """Silences a lone talker only while both the guided network and the speaker model take them for a stranger.
+
+    The first is quick, and opens the gate at once. The second is not misled by another microphone or room.
+    """
+
+    def __init__(self, voices: Sequence[Voice]) -> None:
+        self._watch, self._stft = watch.Watch(voices), framing(watch.RATE, lookahead=False)
+        self._frames = np.zeros((watch.WINDOW // self._stft.hop + 1, BINS), np.complex64)  # a ring
+        self._count, self._stranger, self._gain = 0, False, 1.0
+        limits = shipped(lookahead=False).thresholds
+        self._lately, self._now = limits["stranger_lately"], limits["stranger_now"]
+
+    def __call__(self, frame: Spectra, kept: Kept) -> float:
+        self._frames[self._count % len(self._frames), : frame.shape[1]] = frame[0, :BINS]
+        self._count += 1
+        suspect = all(
+            lately[0, 0] > self._lately and detectors[0, STRANGER] > self._now
+            for lately, detectors in zip(kept.strangeness, kept.detectors, strict=True)
+        )
+        if self._count % LOOK_FRAMES == 0:
+            audio = self._stft.inverse(np.roll(self._frames, -self._count, axis=0), watch.WINDOW)
+            self._stranger = self._watch.hears_stranger(audio)
+        shut = suspect and self._stranger
+        self._gain = (1 - CLOSING) * self._gain + 1e-12 if shut else self._gain + OPENING * (1 - self._gain)
+        return self._gain

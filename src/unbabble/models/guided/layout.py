@@ -36,11 +36,6 @@ def framing(rate: int, lookahead: bool) -> Stft:
     return Stft.hann(size, hop, power=0.5) if lookahead else Stft.low_delay(size, hop)
 
 
-def frame_offsets(dilation: int, lookahead: bool) -> tuple[int, int, int]:
-    """The three frames that a filter in time reads. Only the last depends on whether it may look ahead."""
-    return 0, -dilation, dilation if lookahead else -2 * dilation
-
-
 def widened(spectra: Spectra) -> Spectra:
     """With silence up to 8 kHz, where the recording's rate is too low to reach it."""
     if spectra.shape[2] >= BINS:

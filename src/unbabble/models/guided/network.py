@@ -9,41 +9,17 @@ import numpy as np
 
 from unbabble.dsp.arrays import Floats, Spectra
 from unbabble.dsp.kernels.dense import NORMED, PLAIN, dense
-from unbabble.models.guided import layers, layout, spectral
+from unbabble.models import layers
+from unbabble.models.blocks import BandBlocks, Block, frame_offsets
+from unbabble.models.guided import layout, spectral
 from unbabble.models.guided.layout import BAND_SUMMARY, BANDS, BINS, SLOTS
-from unbabble.models.guided.weights import Weights
-
-
-class _Block:
-    """Changes its input in place, which keeps a stretch's arrays few and in cache."""
-
-    def __init__(self, weights: Weights, name: str, dilation: int, bands: int) -> None:
-        taps = weights.arrays[f"{name}.taps"]
-        ahead = layout.frame_offsets(dilation, weights.lookahead)[2]
-        self._settings = dilation, ahead, taps, weights.layers[f"{name}.up"], weights.layers[f"{name}.down"]
-        self._past, self._now, self._bands = np.zeros((2 * dilation, bands, taps.shape[2]), np.float32), 0, bands
-
-    def __call__(self, x: Floats) -> Floats:
-        layers.block(x, self._past, self._now, *self._settings)
-        self._now += len(x) // self._bands
-        return x
-
-
-class _Bands:
-    def __init__(self, weights: Weights, name: str) -> None:
-        count = sum(key.startswith(f"{name}.") for key in weights.arrays)
-        self._blocks = [_Block(weights, f"{name}.{k}", 1, BANDS) for k in range(count)]
-
-    def __call__(self, x: Floats) -> Floats:
-        for block in self._blocks:
-            x = block(x)
-        return x
+from unbabble.models.weights import Weights
 
 
 class _Stage:
     def __init__(self, weights: Weights, number: int) -> None:
         name = f"stages.{number}"
-        self._blocks = [_Block(weights, f"{name}.blocks.{k}", d, 1) for k, d in enumerate(layout.TRUNK_DILATIONS)]
+        self._blocks = [Block(weights, f"{name}.blocks.{k}", d) for k, d in enumerate(layout.TRUNK_DILATIONS)]
         state = np.zeros(2 * layout.MEMORY_WIDTH + 1, np.float32)
         up, down = weights.layers[f"{name}.memory.up"], weights.layers[f"{name}.memory.down"]
         self._memory = state, layout.MEMORY_FRAMES[number], weights.lookahead, up, down
@@ -98,7 +74,7 @@ class Front:
     """The part that needs no voice."""
 
     def __init__(self, weights: Weights) -> None:
-        self._weights, self._ear, self._early = weights, _Ear(weights), _Bands(weights, "early")
+        self._weights, self._ear, self._early = weights, _Ear(weights), BandBlocks(weights, "early", BANDS)
 
     def __call__(self, spectra: Spectra, first: int = 0) -> Heard:
         """Hear (channels, frames, at least BINS), whose frames before `first` are history."""
@@ -132,8 +108,8 @@ class Filter:
     """Carries out a trunk's verdict, bin by bin."""
 
     def __init__(self, weights: Weights) -> None:
-        self._layers, self._late = weights.layers, _Bands(weights, "late")
-        self._ahead = layout.frame_offsets(1, weights.lookahead)[2]
+        self._layers, self._late = weights.layers, BandBlocks(weights, "late", BANDS)
+        self._ahead = frame_offsets(1, weights.lookahead)[2]
 
     def __call__(self, heard: Heard, verdict: Floats) -> Spectra:
         """The sound that is kept, (channels, frames, BINS)."""

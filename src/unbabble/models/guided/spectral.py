@@ -8,7 +8,6 @@ import numpy as np
 
 from unbabble.dsp.arrays import Floats, Spectra
 from unbabble.dsp.kernels.compiled import kernel
-from unbabble.models.guided.layers import ONE, running_mean, sigmoid
 from unbabble.models.guided.layout import (
     BAND_BINS,
     BAND_HINT,
@@ -22,6 +21,7 @@ from unbabble.models.guided.layout import (
     POWER_FLOOR,
     RELATIVE_FLOOR,
 )
+from unbabble.models.layers import ONE, running_mean, sigmoid
 
 # Row k turns a frame k hops back to the phase that a steady tone in each bin has now.
 TURNS = np.exp(2j * np.pi / HOPS_PER_FRAME * np.outer(range(HOPS_PER_FRAME), range(FINE_BINS))).astype(np.complex64)

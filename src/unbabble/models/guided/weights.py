@@ -1,36 +1,22 @@
-"""The shipped weights: `.npz` files of 8-bit matrices, named as the training code names them."""
+"""The three sets of weights that share the guided network's layout."""
 
 import functools
-from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-
-from unbabble.dsp.arrays import Floats
-from unbabble.dsp.kernels.dense import Layer, pack
+from unbabble.models.guided import layout
+from unbabble.models.weights import Weights
 
 
-def weights_path(lookahead: bool) -> Path:
-    return Path(__file__).with_name("lookahead.npz" if lookahead else "causal.npz")
-
-
-@dataclass(frozen=True, eq=False)
-class Weights:
-    lookahead: bool
-    layers: dict[str, Layer]
-    arrays: dict[str, Floats]  # what is not a dense layer
-
-    @classmethod
-    def unpack(cls, stored: Mapping[str, Any], lookahead: bool) -> "Weights":
-        """A dense layer is stored as `<name>.levels`, and `<name>.affine` which holds its scales and biases."""
-        names = [key.removesuffix(".levels") for key in stored if key.endswith(".levels")]
-        layers = {name: pack(stored[f"{name}.levels"], *stored[f"{name}.affine"]) for name in names}
-        return cls(lookahead, layers, {key: stored[key] for key in stored if key.endswith(("taps", "place"))})
+def weights_path(name: str) -> Path:
+    """Of "lookahead", "causal" or "dry"."""
+    return Path(__file__).with_name(f"{name}.npz")
 
 
 @functools.cache
+def named(name: str) -> Weights:
+    return Weights.load(weights_path(name), layout)
+
+
 def shipped(lookahead: bool) -> Weights:
-    with np.load(weights_path(lookahead), allow_pickle=False) as stored:
-        return Weights.unpack(stored, lookahead)
+    """The weights that keep people: for files, or for streams."""
+    return named("lookahead" if lookahead else "causal")

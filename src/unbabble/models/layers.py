@@ -1,4 +1,4 @@
-"""The network's layers. Those that remember keep their state in arrays that the caller owns."""
+"""The networks' layers. Those that remember keep their state in arrays that the caller owns."""
 
 import numpy as np
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from unbabble.dsp.arrays import Floats, Spectra
 from unbabble.dsp.kernels.compiled import kernel
-from unbabble.models.guided.layers import ONE, running_mean, sigmoid
 from unbabble.models.guided.layout import BINS, POWER_FLOOR, SPEECH
+from unbabble.models.layers import ONE, running_mean, sigmoid
 
 BELOW = BINS // 2  # 4 kHz
 BAND_BINS = 24  # 500 Hz
@@ -23,6 +23,15 @@ def treble_state(bins: int) -> Floats:
     return np.zeros(2 * (-(-max(0, bins - BINS) // BAND_BINS) + 1) + 1, np.float32)
 
 
+def at_full_width(
+    spectra: Spectra, first: int, kept: Spectra, found: Floats, state: Floats, lookahead: bool
+) -> Spectra:
+    """`kept`, (channels, frames, BINS), with as many bins as `spectra` has. `found` holds the detectors."""
+    if spectra.shape[2] <= BINS:
+        return kept[:, :, : spectra.shape[2]]
+    return _with_treble(spectra, first, kept, found, state, lookahead)
+
+
 @kernel
 def _power(spectra: Spectra, frame: int, low: int, high: int) -> np.float32:
     total = np.float32(POWER_FLOOR)
@@ -34,8 +43,7 @@ def _power(spectra: Spectra, frame: int, low: int, high: int) -> np.float32:
 
 
 @kernel
-def with_treble(spectra: Spectra, first: int, kept: Spectra, found: Floats, state: Floats, lookahead: bool) -> Spectra:
-    """`kept`, (channels, frames, BINS), with as many bins as `spectra` has. `found` holds the detectors."""
+def _with_treble(spectra: Spectra, first: int, kept: Spectra, found: Floats, state: Floats, lookahead: bool) -> Spectra:
     channels, frames, bins, bands = len(spectra), kept.shape[1], spectra.shape[2], len(state) // 2 - 1
     shares, heights = np.empty(frames, np.float32), np.empty((frames, bands), np.float32)
     evidence = np.empty((frames, 2 * bands + 2), np.float32)

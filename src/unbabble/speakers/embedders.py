@@ -1,0 +1,100 @@
+"""The two speaker models, behind one interface."""
+
+import functools
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from unbabble.dsp.arrays import Floats
+from unbabble.dsp.pool import serial_blas
+from unbabble.dsp.resample import resample
+from unbabble.models import fetch, pretrained
+from unbabble.models.speaker import network
+from unbabble.models.speaker.layout import FRAME, RATE, SPEECH
+
+BUILT_IN = "built-in"
+LONGEST_SAMPLE = 12  # seconds of speech for CAM++, which gains little from more
+
+# Cosines, with the shortness of the speech allowed for. The built-in model's are in its weights file.
+CAMPPLUS_THRESHOLDS = {"half_seconds": 0.9, "same": 0.6, "found": 0.55, "absent": 0.42, "lead": 0.12}
+
+
+class Sample(Protocol):
+    """Some of one person's speech, such as a `Voice`. It never changes."""
+
+    @property
+    def audio(self) -> Floats: ...
+
+    @property
+    def rate(self) -> int: ...
+
+
+@dataclass(frozen=True)
+class SpeakerModel:
+    """Turns speech into a unit vector that points to who is speaking."""
+
+    campplus: Path | None = None  # with None, the built-in network
+
+    @property
+    def name(self) -> str:
+        return fetch.CAMPPLUS.name if self.campplus else BUILT_IN
+
+    @property
+    def thresholds(self) -> Mapping[str, float]:
+        """`same` joins two voices of one recording. `found` and `absent` judge a sample from elsewhere."""
+        return CAMPPLUS_THRESHOLDS if self.campplus else network.shipped().thresholds
+
+    def embed(self, speech: Floats, frames: Floats) -> Floats:
+        """Of (samples,) at `RATE`, whose frames the built-in network has heard already."""
+        return pretrained.campplus(self.campplus, speech) if self.campplus else unit(frames.sum(axis=0))
+
+    def reliability(self, seconds: Floats) -> Floats:
+        """The expected cosine between the embedding of so much speech and that of endless speech by the same person."""
+        return np.sqrt(seconds / (seconds + np.float32(self.thresholds["half_seconds"])))
+
+    def of_sample(self, sample: Sample) -> Floats:
+        """Made once for each sample, since a batch or a server uses one many times."""
+        known = _samples.setdefault(sample, {})
+        if self not in known:
+            audio = resample(sample.audio, sample.rate, RATE)
+            with serial_blas():
+                frames, detectors = network.frames_of(audio)
+                spoken = np.flatnonzero(detectors[:, SPEECH] > min(0, np.median(detectors[:, SPEECH]) - 1e-3))
+                some = spoken[: LONGEST_SAMPLE * RATE // FRAME]
+                known[self] = self.embed(gathered(audio, some, FRAME), frames[spoken])
+        return known[self]
+
+
+_samples: WeakKeyDictionary[Sample, dict[SpeakerModel, Floats]] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True)
+class Models:
+    speaker: SpeakerModel
+    segmentation: Path | None
+
+
+def best_models() -> Models:
+    """The pretrained models, fetched on first use, as far as they can be had."""
+    campplus, segmentation = fetch.obtain([fetch.CAMPPLUS, fetch.SEGMENTATION])
+    if not campplus:
+        _say_built_in()
+    return Models(SpeakerModel(campplus), segmentation)
+
+
+@functools.cache
+def _say_built_in() -> None:
+    fetch.log.info("CAM++ is not here and cannot be fetched now, so the built-in speaker model serves.")
+
+
+def unit(vectors: Floats) -> Floats:
+    return np.asarray(vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + np.float32(1e-12)), np.float32)
+
+
+def gathered(audio: Floats, steps: np.ndarray, length: int) -> Floats:
+    """These stretches of `length` samples, end to end."""
+    return audio.take((steps[:, None] * length + np.arange(length)).ravel(), mode="clip")
