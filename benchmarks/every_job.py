@@ -15,12 +15,14 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from importlib.util import find_spec
 from pathlib import Path
 
 import soundfile
 import soxr
 from common import print_table
 from one_job import JOBS
+from scipy.signal import oaconvolve
 
 import unbabble
 
@@ -36,12 +38,16 @@ def make_inputs(folder: Path, seconds: int, rate: int) -> None:
     scenes, length = yardstick("scenes"), min(seconds, 60)
     person, room = scenes.speakers(AUDIO)[3], simulate("", Setup(2, 2, seconds=length, rate=rate), 901)
     speech = scenes.at_level(scenes.load(person / "test.flac", rate, length))
+    hall = oaconvolve(speech, scenes.load(AUDIO / "echoes/rostock_seminar-room.flac", rate))[: len(speech)]
+    tracks = soxr.resample(table([1, 1], 902).mix.T, scenes.RATE, rate)[: length * rate]
     sounds = {
         "speech": speech,
         "noisy": speech + scenes.at_level(scenes.load(AUDIO / "noise/fullband_street.flac", rate, length), 5),
         "room": room.mix.T,
         "desk": room.truth.T @ [[0.8, 0.3], [0.4, 0.7]],
-        "tracks": soxr.resample(table([1, 1], 902).mix.T, scenes.RATE, rate)[: length * rate],
+        "hall": hall * (speech.std() / hall.std()),
+        "tracks": tracks,
+        "call": tracks.sum(axis=1),
     }
     for name, audio in sounds.items():
         with soundfile.SoundFile(folder / f"{name}.wav", "w", rate, audio[0].size, "PCM_16") as file:
@@ -76,6 +82,9 @@ def rows(folder: Path, seconds: int, cores: int, names: list[str], interfaces: l
         found = {way: measure(folder, cores, way, name) for way in interfaces if getattr(job, way)}
         beside = []
         for peer in job.peers if seconds <= LONGEST_FOR_PEERS and "call" in found else ():
+            if peer == "senko" and not find_spec(peer):  # it needs torch, so it is in no dependency group
+                beside.append("senko is not installed")
+                continue
             peers[peer] = peers.get(peer) or measure(folder, cores, "peer", peer)[0]
             beside.append(f"{peers[peer] / found['call'][0]:.1f} {peer}")
         cells = (f"{found[way][0]:.3f} s, {found[way][1]} MB" if way in found else "" for way in interfaces)

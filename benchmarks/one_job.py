@@ -3,6 +3,7 @@
 It prints the seconds taken and the process's peak memory in MB.
 """
 
+import functools
 import sys
 import time
 from collections.abc import Callable
@@ -88,6 +89,25 @@ JOBS = {
     "debleed": Job(
         "tracks", lambda *sound: unbabble.debleed(*sound), "debleed tracks.wav -o out --force", {"job": "debleed"}
     ),
+    "separate-one-microphone": Job(
+        "call", lambda *sound: unbabble.separate(*sound), "separate call.wav -o out --force", {"job": "separate"}
+    ),
+    "diarize": Job("call", lambda *sound: unbabble.diarize(*sound), "diarize call.wav --force", peers=("senko",)),
+    "dereverb": Job(
+        "hall",
+        lambda *sound: unbabble.dereverb(*sound),
+        "dereverb hall.wav --force",
+        {"job": "dereverb"},
+        ("nara_wpe",),
+    ),
+    "mix": Job(  # it has no call on arrays, so this one reads and writes its files too
+        "tracks",
+        lambda audio, rate: (jobs := import_module("unbabble.jobs")).mix_files(
+            ["tracks.wav"], "out.mp3", options=jobs.Options(force=True)
+        ),
+        "mix tracks.wav -o out.mp3 --force",
+        {"job": "mix"},
+    ),
     "score": Job(
         "noisy",
         lambda audio, rate: unbabble.evaluation.score(unbabble.read("speech.wav")[0][:, : audio.shape[1]], audio),
@@ -142,7 +162,31 @@ def room_acoustics(method: str) -> Call:
     return run
 
 
+def nara_wpe(audio: Any, rate: int) -> None:
+    from nara_wpe.utils import istft, stft
+    from nara_wpe.wpe import wpe
+
+    size = 512 * rate // 16_000
+    spectra = wpe(stft(audio, size, size // 4).transpose(2, 0, 1), taps=40, delay=6, iterations=3)
+    istft(spectra.transpose(1, 2, 0), size, size // 4)
+
+
+@functools.cache
+def diarizer() -> Any:
+    return import_module("senko").Diarizer(device="cpu", warmup=False, quiet=True)
+
+
+def senko(audio: Any, rate: int) -> None:
+    """It takes only 16-bit WAV at 16 kHz."""
+    import soxr
+
+    import_module("soundfile").write("senko.wav", soxr.resample(audio[0], rate, 16_000), 16_000)
+    diarizer().diarize("senko.wav", generate_colors=False)
+
+
 PEERS = {
+    "nara_wpe": Job("hall", nara_wpe),
+    "senko": Job("call", senko),
     "soundfile.read": Job("noisy", lambda audio, rate: import_module("soundfile").read("noisy.wav", dtype="float32")),
     "soundfile.write": Job("noisy", lambda audio, rate: import_module("soundfile").write("out.wav", audio.T, rate)),
     "RNNoise": Job("noisy", rnnoise),

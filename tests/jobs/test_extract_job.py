@@ -15,6 +15,7 @@ from unbabble.dsp.loudness import measure
 from unbabble.dsp.result import Result, Shape
 from unbabble.extraction import Findings
 from unbabble.jobs import Options, extracting
+from unbabble.speakers import Match
 
 
 @pytest.fixture
@@ -125,20 +126,30 @@ def test_cancelling_at_any_moment_leaves_nothing(tmp_path, street):
         assert listing(tmp_path) == before
 
 
-@pytest.mark.parametrize(("found", "written"), [([], False), ([(1.0, 3.5)], True)])
-def test_the_seconds_of_a_voice_are_told_and_a_missing_one_writes_nothing(
-    tmp_path, street, me, monkeypatch, found, written
+@pytest.mark.parametrize(
+    ("verdict", "note"),
+    [
+        ("found", "Found 2.5 s of me.wav (score 0.25, by X)."),
+        ("unsure", "Unsure whether me.wav speaks (score 0.25, by X), so the 2.5 s that may be theirs were kept."),
+        ("absent", None),
+    ],
+)
+def test_the_verdict_on_a_voice_is_told_and_an_absent_one_writes_nothing(
+    tmp_path, street, me, monkeypatch, verdict, note
 ):
-    findings = Findings(speech=[(0.0, 4.0)], voices=[found])
+    findings = Findings(speech=[(0.0, 4.0)], voices=[[(1.0, 3.5)]], matches=[Match(verdict, 0.25)], model="X")
+    findings.removed = [(0.2, 61.5)]
     monkeypatch.setattr(
-        extracting, "extract_source", lambda source, *_: Result.single(Shape.of(source), source.blocks, findings)
+        extracting, "extract_source", lambda source, *_, **__: Result.single(Shape.of(source), source.blocks, findings)
     )
-    if written:
-        assert jobs.extract_file(street, voices=[me]).notes == ["Found 2.5 s of me.wav."]
+    if note:
+        report = jobs.extract_file(street, voices=[me])
+        assert report.notes == [note, "Loud sound was removed from street.wav at 0:00-1:02."]
+        assert (report.found["voices"][0]["verdict"], report.found["model"]) == (verdict, "X")
     else:
-        with pytest.raises(UnbabbleError, match=r"4 s of speech, but none by me\.wav"):
+        with pytest.raises(UnbabbleError, match=r"4 s of speech, but none by me\.wav \(absent, with score 0.25, by X"):
             jobs.extract_file(street, voices=[me])
-    assert (tmp_path / "street.clean.wav").exists() == written
+    assert (tmp_path / "street.clean.wav").exists() == bool(note)
 
 
 @pytest.mark.parametrize(("gain", "target", "suffix"), [(0.02, -16, ".wav"), (3, -23, ".flac"), (1, -16, ".mp3")])

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
-from unbabble.cli import commands, live
+from unbabble.cli import commands, live, models
 from unbabble.cli.display import explain_waits, say
 from unbabble.errors import UnbabbleError
 
@@ -30,12 +30,14 @@ def build_app() -> App:
         commands.enroll,
         commands.extract,
         commands.separate,
+        commands.diarize,
         commands.debleed,
         commands.dereverb,
         commands.mix,
         live.live,
         commands.score,
         commands.serve,
+        models.models,
     ]
     for place, command in enumerate(order):
         app.command(command, sort_key=place)

@@ -15,9 +15,12 @@ from unbabble.cli.parameters import (
     Force,
     Jobs,
     Json,
+    Known,
     Output,
+    SaveVoices,
     Scheduler,
     Spans,
+    Speakers,
     Strength,
     Time,
     Voices,
@@ -90,6 +93,7 @@ def extract(
     *,
     output: Output = None,
     voice: Voices = None,
+    main_voice: bool = False,
     strength: Strength = 1.0,
     method: str = "auto",
     options: Common = DEFAULTS,
@@ -102,9 +106,16 @@ def extract(
     Args:
         recordings: Sound or video files, each cleaned on its own, or a folder of them.
         output: A file, whose extension sets the format, or a folder. By default, NAME.clean.EXT beside the input.
+        main_voice: Keep only the person in front, who needs no sample.
         method: auto (the best), guided, or two-step.
     """
-    settings: dict[str, Any] = {"voices": voice or [], "method": method, "strength": strength, "options": options}
+    settings: dict[str, Any] = {
+        "voices": voice or [],
+        "main_voice": main_voice,
+        "method": method,
+        "strength": strength,
+        "options": options,
+    }
     return run_each("extract", recordings, output, jobs, scheduler, json, settings, alone=work.extract_file)
 
 
@@ -113,23 +124,51 @@ def separate(
     /,
     *,
     output: Output = None,
-    speakers: int | None = None,
+    speakers: Speakers = None,
+    voice: Known = None,
+    save_voices: SaveVoices = False,
     method: str = "auto",
     options: Common = DEFAULTS,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
     json: Json = False,
 ) -> int:
-    """Split a recording from several microphones into one file per voice.
+    """Give each person in a recording a file of their own.
 
     Args:
-        recordings: One file with a channel per microphone, one file per microphone, or a folder of recordings.
+        recordings: One file, from one microphone or several, or one file per microphone, or a folder of recordings.
         output: The folder for NAME.voice-1.EXT and so on. By default, the input's.
-        speakers: How many people speak. By default they are counted.
         method: auto (the best), iva (quick, for rooms), or kurtosis.
     """
     settings: dict[str, Any] = {"speakers": speakers, "method": method, "options": options}
+    settings |= {"voices": voice or [], "save_voices": save_voices}
     return run_each("separate", recordings, output, jobs, scheduler, json, settings, together=work.separate_files)
+
+
+def diarize(
+    recordings: Files,
+    /,
+    *,
+    output: Output = None,
+    speakers: Speakers = None,
+    voice: Known = None,
+    save_voices: SaveVoices = False,
+    format: str | None = None,
+    options: Annotated[Options, options_but("dereverb", "residual", "loudness", "format")] = DEFAULTS,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    json: Json = False,
+) -> int:
+    """Say who speaks when.
+
+    Args:
+        recordings: One file, or one file per microphone, or a folder of recordings.
+        output: A .rttm, .json, .csv or .vtt file, a .txt for Audacity's labels, or a folder. By default, NAME.rttm.
+        format: The extension for files that are named for you: rttm, json, csv, vtt or txt.
+    """
+    settings: dict[str, Any] = {"speakers": speakers, "voices": voice or [], "save_voices": save_voices}
+    settings["options"] = replace(options, format=format)
+    return run_each("diarize", recordings, output, jobs, scheduler, json, settings, together=work.diarize_files)
 
 
 def debleed(

@@ -56,6 +56,14 @@ Voices = Annotated[
         help="A .voice file or a recording of a person to keep. Repeat it for several. Without it, all are kept.",
     ),
 ]
+Known = Annotated[
+    list[Path] | None,
+    Parameter(
+        converter=expanded, help="A .voice file or a recording, whose name that person gets. Repeat it for more."
+    ),
+]
+Speakers = Annotated[int | None, Parameter(help="How many people speak. By default they are counted.")]
+SaveVoices = Annotated[bool, Parameter(help="Also save each person's voice, as NAME.PERSON.voice.")]
 Strength = Annotated[float, Parameter(help="How much to remove, from 0 (nothing) to 1 (the default).")]
 Jobs = Annotated[int | None, Parameter(help="For many files: how many at a time. By default, one for each core.")]
 Scheduler = Annotated[str | None, Parameter(help="For a folder: the address of a Dask cluster to run on.")]

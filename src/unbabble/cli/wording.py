@@ -4,6 +4,7 @@ from unbabble.jobs import Finding
 
 REMEDIES = {
     "speechless_track": "if it is music, give it as --music, --intro or --outro",
+    "voice_not_saved": "`unbabble enroll --span` can take parts that you choose",
     "counted": "if that is wrong, give --speakers",
 }
 

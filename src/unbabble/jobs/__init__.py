@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from unbabble.jobs.debleeding import debleed_files
     from unbabble.jobs.demo import Example, make_example, run_demo
     from unbabble.jobs.dereverbing import dereverb_file
+    from unbabble.jobs.diarizing import diarize_files
     from unbabble.jobs.enrolling import enroll_files
     from unbabble.jobs.extracting import extract_file
     from unbabble.jobs.mixing import mix_files
@@ -33,6 +34,7 @@ __all__ = [
     "Stages",
     "debleed_files",
     "dereverb_file",
+    "diarize_files",
     "enroll_files",
     "extract_file",
     "load_voice",
@@ -50,6 +52,7 @@ _HOMES = {
     "Example": "demo",
     "debleed_files": "debleeding",
     "dereverb_file": "dereverbing",
+    "diarize_files": "diarizing",
     "enroll_files": "enrolling",
     "extract_file": "extracting",
     "load_voice": "voices",

@@ -43,15 +43,14 @@ def fresh_folder() -> Path:
 
 def make_example(job: str, folder: PathLike, *, force: bool = False) -> Example:
     """Write the inputs of an example into `folder`. The same job always gets the same sound."""
-    check_method(job, SCENES)
-    scene = SCENES[job](_clip("first"), _clip("second"), np.random.default_rng(0))
+    made = scene(job)
     with outputs([], Options(force=force)) as files:
-        for name, sound in scene.sounds.items():
+        for name, sound in made.sounds.items():
             with Writer(path := Path(folder, name), files.file(path, "example"), RATE, len(sound)) as writer:
                 writer.write(sound)
                 writer.finish()
-    inputs = [Path(folder, name) for name in scene.sounds if name != SAMPLE]
-    return Example(inputs, Path(folder, SAMPLE) if SAMPLE in scene.sounds else None, scene.truth, scene.heard)
+    inputs = [Path(folder, name) for name in made.sounds if name != SAMPLE]
+    return Example(inputs, Path(folder, SAMPLE) if SAMPLE in made.sounds else None, made.truth, made.heard)
 
 
 def run_demo(job: str, folder: PathLike, *, force: bool = False, progress: Progress | None = None) -> Report:
@@ -81,47 +80,53 @@ def run_demo(job: str, folder: PathLike, *, force: bool = False, progress: Progr
     )
 
 
-class _Scene(NamedTuple):
+class Scene(NamedTuple):
     sounds: dict[str, Floats]  # by file name
     truth: Floats
     heard: Floats
 
 
-def _noisy(first: Floats, second: Floats, rng: np.random.Generator) -> _Scene:
+def scene(job: str) -> Scene:
+    """The sound of a job's example."""
+    check_method(job, SCENES)
+    return SCENES[job](_clip("first"), _clip("second"), np.random.default_rng(0))
+
+
+def _noisy(first: Floats, second: Floats, rng: np.random.Generator) -> Scene:
     heard = first[None] + _street(len(first), rng) * np.float32(LEVEL * 10 ** (-NOISE_BELOW / 20))
-    return _Scene({"noisy.wav": heard, SAMPLE: _clip("first_enrol")[None]}, first[None], heard)
+    return Scene({"noisy.wav": heard, SAMPLE: _clip("first_enrol")[None]}, first[None], heard)
 
 
-def _table(first: Floats, second: Floats, rng: np.random.Generator) -> _Scene:
+def _table(first: Floats, second: Floats, rng: np.random.Generator) -> Scene:
     length = min(len(first), len(second))
     images = _in_room(np.stack([first[:length], second[:length]]), [[1, 0.8], [0.8, 1]], [[0, 9], [9, 0]], rng)
-    return _Scene({"table.wav": images.sum(axis=1)}, images[0], images[0].sum(axis=0)[None].repeat(2, axis=0))
+    return Scene({"table.wav": images.sum(axis=1)}, images[0], images[0].sum(axis=0)[None].repeat(2, axis=0))
 
 
-def _podcast(first: Floats, second: Floats, rng: np.random.Generator) -> _Scene:
+def _podcast(first: Floats, second: Floats, rng: np.random.Generator) -> Scene:
     turns = np.zeros((2, len(first) + len(second) - 4 * RATE), np.float32)
     turns[0, : len(first)], turns[1, -len(second) :] = first, second
     images = _in_room(turns, [[1, 0.3], [0.3, 1]], [[0, 90], [90, 0]], rng)
     heard = images.sum(axis=1)
-    return _Scene({"host.wav": heard[:1], "guest.wav": heard[1:]}, images[[0, 1], [0, 1]], heard)
+    return Scene({"host.wav": heard[:1], "guest.wav": heard[1:]}, images[[0, 1], [0, 1]], heard)
 
 
-def _raw_episode(first: Floats, second: Floats, rng: np.random.Generator) -> _Scene:
+def _raw_episode(first: Floats, second: Floats, rng: np.random.Generator) -> Scene:
     """The podcast with traffic outside, and the guest's gain set too low."""
     _, own, heard = _podcast(first, second, rng)
     heard = heard + np.stack([_street(heard.shape[1], rng) for _ in heard]) * np.float32(LEVEL / 8)
     heard[1] /= 5
-    return _Scene(
+    return Scene(
         {"raw-host.wav": heard[:1], "raw-guest.wav": heard[1:]}, own.sum(axis=0)[None], heard.sum(axis=0)[None]
     )
 
 
-def _hall(first: Floats, second: Floats, rng: np.random.Generator) -> _Scene:
+def _hall(first: Floats, second: Floats, rng: np.random.Generator) -> Scene:
     """The right answer keeps the first 50 ms, which the ear takes as part of the voice."""
     path = _decay((round(HALL_SECONDS * RATE),), rng)
     path[0] = np.linalg.norm(path)
     heard, truth = (_filtered(first, each / np.linalg.norm(path))[None] for each in (path, path[: RATE // 20]))
-    return _Scene({"hall.wav": heard}, truth, heard)
+    return Scene({"hall.wav": heard}, truth, heard)
 
 
 SCENES = {"extract": _noisy, "separate": _table, "debleed": _podcast, "dereverb": _hall, "mix": _raw_episode}

@@ -1,13 +1,13 @@
 """`Options.dereverb`: the stage that follows a job's own."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import TypeVar
 
-from unbabble.dsp.arrays import Floats
 from unbabble.dsp.result import Result
 from unbabble.jobs.outputs import Outputs
 from unbabble.jobs.report import Progress
 from unbabble.jobs.sources import Watched
+from unbabble.jobs.spool import replayed
 
 Findings = TypeVar("Findings")
 
@@ -25,14 +25,4 @@ def dried(
         tracks += files.store(drying)
         files.findings += echo_findings(drying.findings, label)
         wet.close()
-
-    def render() -> Iterator[tuple[int, Floats]]:
-        readers = dict(enumerate(Watched(track, progress).blocks("Writing") for track in tracks))
-        while readers:
-            for k, reader in list(readers.items()):
-                if (block := next(reader, None)) is None:
-                    del readers[k]
-                else:
-                    yield k, block
-
-    return Result(result.shapes, render, result.findings)
+    return replayed(result, tracks, progress)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from unbabble.jobs.episode import Microphone
+from unbabble.jobs.extracting import removed_findings
 from unbabble.jobs.report import Finding
 from unbabble.mixing.activity import Decibels
 
@@ -21,6 +22,7 @@ def track_row(track: Microphone, start: float, gains: Decibels | None, ownerless
         "noise_removed": track.noise is not None,
         "echo_removed": track.echo is not None and not track.echo.dry,
         "decay_time": track.echo and track.echo.decay_time,
+        "removed": (start + track.clock.to_timeline(track.noise.removed if track.noise else [])).round(2).tolist(),
         "speech": gains is not None and bool(track.speech().any()) and bool(track.powers.any()),
         "gain": None if gains is None else [round(float(gain), 1) for gain in (gains.min(), gains.max())],
     }
@@ -34,6 +36,7 @@ def track_findings(k: int, track: Microphone, row: dict[str, Any], others_relate
         )
         return
     yield Finding("track", f"{name}: {'; '.join(_done(track, row))}.", values)
+    yield from removed_findings(row["removed"], name)
     if not row["speech"]:
         yield Finding("speechless_track", f"No speech was found in {name}.", values, warning=True)
     elif row["ownerless"]:

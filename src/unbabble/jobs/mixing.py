@@ -45,7 +45,7 @@ from unbabble.mixing.room_tone import room_tone
 LOUDNESS = -16.0  # LUFS; what Apple Podcasts asks for
 TONE_BELOW = 48.0  # dB under the speech, at least
 FULL_BAND = 44_100  # Hz; a first track at a lower rate must not take the treble of the others
-MIXING, WRITING, STEMS = "Mixing", "Writing", "Writing stems"
+LISTENING, MIXING, WRITING, STEMS = "Telling people apart", "Mixing", "Writing", "Writing stems"
 
 
 @dataclass(frozen=True)
@@ -120,8 +120,8 @@ def mix_files(
         if debleeding and stages.debleed:
             episode.remove_bleed(everyone, debleeding, files, chain)
         episode.clean(tracks, talk, stages, strength, files, chain)
+        levels = _levels(tracks, stages, loudness, chain)
         chain.step(MIXING)
-        levels = _levels(tracks, stages, loudness)
         parts = [placed(sound, whole, lead) for sound in _voices(tracks, levels, talk, loudness)]
         if pieces:
             speech = np.any([*levels.speaking.values(), np.zeros(levels.gains.shape[1], bool)], axis=0)
@@ -172,6 +172,7 @@ def _weights(inputs: int, stages: Stages, lossless: bool, stems: bool) -> dict[s
         episode.NOISE: 10 * inputs * stages.denoise,
         episode.ECHO: 10 * inputs * stages.dereverb,
         episode.MEASURING: 2 * inputs,
+        LISTENING: 20 * (inputs == 1) * stages.level,
         MIXING: 2,
         WRITING: 5 if lossless else 30,
         STEMS: inputs * stems,
@@ -217,14 +218,25 @@ def _check_disk(target: Path, tracks: Sequence[Microphone], pieces: dict[str, Re
         )
 
 
-def _levels(tracks: Sequence[Microphone], stages: Stages, loudness: float) -> _Levels:
+def _levels(tracks: Sequence[Microphone], stages: Stages, loudness: float, chain: Chain) -> _Levels:
     powers = np.array([each.powers for each in tracks])
+    if len(tracks) == 1 and stages.level and (speaking := _people(tracks[0], chain)):
+        return _Levels(levelling.level_people(powers[0], np.array([*speaking.values()]), loudness)[None], speaking)
     speech = np.array([each.speech() for each in tracks])
     found = activity.find_activity(powers, speech, [k for k, each in enumerate(tracks) if each.spare])
     speaking = {each.name: found.speaks[k] for k, each in enumerate(tracks) if k not in found.ownerless}
     if not stages.level:
         return _Levels(np.full(powers.shape, loudness - (integrated(powers.sum(axis=0)) or loudness)), speaking)
     return _Levels(levelling.level_tracks(powers, found, loudness), speaking, found.ownerless)
+
+
+def _people(track: Microphone, chain: Chain) -> dict[str, Flags]:
+    """Who speaks when in one mixed file, if there are several."""
+    from unbabble.speakers import diarize_source
+
+    chain.step(LISTENING)
+    spoken = lanes(diarize_source(Watched(track.sound, chain)).turns)
+    return {name: activity.marked(spans, len(track.powers)) for name, spans in spoken.items() if len(spoken) > 1}
 
 
 def _voices(tracks: Sequence[Microphone], levels: _Levels, talk: Shape, loudness: float) -> Iterator[Source]:

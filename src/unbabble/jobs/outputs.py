@@ -108,9 +108,11 @@ class Outputs:
         """Room on disk for sound with the rate and channels of `shape`, until the job ends."""
         return self._stack.enter_context(contextlib.closing(Spool(beside, shape.rate, shape.channels)))
 
-    def store(self, result: Result[Any]) -> list[Spool]:
-        """Compute a result once, and keep its tracks beside the first output as sources for the next stage."""
-        spools = [self.spool(self.written[0].path, track) for track in result.tracks]
+    def store(self, result: Result[Any], beside: Path | None = None) -> list[Spool]:
+        """Compute a result once, and keep its tracks for the next stage, by default beside the first output."""
+        place = (beside or self.written[0].path).absolute()
+        place = next(folder for folder in place.parents if folder.exists()) / place.name
+        spools = [self.spool(place, track) for track in result.tracks]
         for k, block in result.render():
             spools[k].write(block)
         return spools

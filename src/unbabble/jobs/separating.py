@@ -15,11 +15,15 @@ from unbabble.jobs.drying import dried
 from unbabble.jobs.inputs import open_channels
 from unbabble.jobs.microphones import on_one_clock
 from unbabble.jobs.outputs import outputs
+from unbabble.jobs.people import match_findings, match_row, match_tracks, voice_in, write_voices
 from unbabble.jobs.pictures import Picture
 from unbabble.jobs.report import DEFAULTS, Finding, Options, PathLike, Progress, Report
 from unbabble.jobs.sound_file import Track
 from unbabble.jobs.sources import Channel, Watched, describe
+from unbabble.jobs.spool import replayed
 from unbabble.jobs.turns import Label, as_rows, labelled, lanes
+from unbabble.jobs.voices import Voices, by_person, load_voices, voice_files
+from unbabble.media import format_of
 from unbabble.mixing import activity
 from unbabble.separation import Findings, separate_source
 
@@ -36,6 +40,8 @@ def separate_files(
     output: PathLike | None = None,
     *,
     speakers: int | None = None,
+    voices: Voices = (),
+    save_voices: bool = False,
     method: str = "auto",
     name: str | None = None,
     options: Options = DEFAULTS,
@@ -43,52 +49,65 @@ def separate_files(
 ) -> Report:
     """Write NAME.voice-1.EXT and so on into the folder `output`, from one file or from one file per microphone.
 
-    The name and the folder are by default the first input's.
+    The name and the folder are by default the first input's. A person among `voices` gets NAME.PERSON.EXT, after that
+    voice's name. `save_voices` adds a `.voice` beside each file.
     """
-    paths = [Path(path) for path in inputs]
+    paths, known = [Path(path) for path in inputs], by_person(voices)
     if not paths:
         raise UnbabbleError("there is nothing to separate; give a recording, or one for each microphone")
     folder = paths[0].parent if output is None else names.folder(output, "separate writes one file per voice")
     name, suffix = name or names.stem(paths[0]), names.lossless_kind(paths[0], options)
-    with outputs(paths, options, progress) as files:
-        files.check(names.voice_name(folder, name, 1, suffix))
-        microphones = on_one_clock([open_channels(path, options, progress) for path in paths], progress)
-        source, like = microphones.source, microphones.like
-        mono = Channel(source, 0)
-        voices = [files.track(names.voice_name(folder, name, 1, suffix), "result", mono, like)]
-        rest = files.track(folder / f"{name}.residual{suffix}", "residual", mono, like) if options.residual else None
+    with outputs([*paths, *voice_files(voices)], options, progress) as files:
+        files.check(first := names.voice_name(folder, name, 1, suffix))
+        format_of(first)
         picture = options.plot and Picture(files, options, progress)
+        microphones = on_one_clock([open_channels(path, options, progress) for path in paths], progress)
+        source, like, wanted = microphones.source, microphones.like, load_voices(known, progress)
         separation = separate_source(Watched(source, progress), speakers, method)
-        findings, count = separation.findings, len(separation.shapes)
-        for k in range(1, count):
-            voices.append(files.track(names.voice_name(folder, name, k + 1, suffix), "result", mono, like, track=k))
+        findings, count, tracks = separation.findings, len(separation.shapes), list[Watched]()
+        if wanted or save_voices:
+            stored = files.store(separation, first)
+            separation, tracks = replayed(separation, stored, progress), [Watched(each, progress) for each in stored]
+        matches, model = match_tracks(tracks, wanted) if wanted else ({}, None)
+        named = {match.person: person for person, match in matches.items()}
+        people = [named.get(k, f"voice-{k + 1}") for k in range(count)]
+        targets, mono = [folder / f"{name}.{person}{suffix}" for person in people], Channel(source, 0)
+        results = [files.track(path, "result", mono, like, track=k) for k, path in enumerate(targets)]
+        rest = files.track(folder / f"{name}.residual{suffix}", "residual", mono, like) if options.residual else None
+        if save_voices:
+            places = [path.with_suffix(".voice") for path in targets]
+            files.findings += write_voices(files, places, list(map(voice_in, tracks)))
         if options.dereverb:
-            separation = dried(separation, [f"voice {k + 1}" for k in range(count)], files, progress)
-        spoken = _write(separation, voices, rest)
-        people = [f"voice-{k + 1}" for k in range(count)]
+            separation = dried(separation, [path.name for path in targets], files, progress)
+        spoken = _write(separation, results, rest)
         turns = _turns_by_level(spoken, people, source.samples / source.rate)
         if picture:
-            sounds = [(person, voice.sound, 0.0) for person, voice in zip(people, voices, strict=True)]
+            sounds = [(person, voice.sound, 0.0) for person, voice in zip(people, results, strict=True)]
             heard = f"Microphone {findings.reference + 1}", findings.mixture, 0.0
             picture.draw(paths[0].name, [heard, *sounds], lanes(turns))
     told = [*microphones.findings, *_channel_findings(findings, microphones.labels)]
     told += _voice_findings(findings, microphones.labels, count, method)
     if speakers is None:
         told.append(Finding("counted", f"Counted {count} voice{'s' * (count > 1)}.", {"speakers": count}))
-    if (stale := names.voice_name(folder, name, count + 1, suffix)).exists():
-        told.append(Finding("stale", f"{stale.name} is from an earlier run, and was left as it is."))
+    told += match_findings(matches, str(model))
+    for stale in (names.voice_name(folder, name, k + 1, suffix) for k in range(count + 1)):
+        if stale not in targets and stale.exists():
+            told.append(Finding("stale", f"{stale.name} is from an earlier run, and was left as it is."))
     found = {
         **describe(source),
         "start": microphones.start,
         "speakers": count,
         "names": people,
+        "model": model,
+        "voices": [match_row(person, match) for person, match in matches.items()],
         "turns": as_rows(turns),
         "kind": findings.kind,
         "reference": findings.reference,
         "outages": [asdict(outage) for outage in findings.outages],
         "loudness": files.loudness,
     }
-    return Report("separate", paths, files.written, told + files.findings, found)
+    written = sorted(files.written, key=lambda output: output.role == "plot")
+    return Report("separate", paths, written, told + files.findings, found)
 
 
 def _write(separation: Result[Findings], voices: Sequence[Track], rest: Track | None) -> Powers:

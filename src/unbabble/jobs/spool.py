@@ -2,14 +2,20 @@
 
 import contextlib
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
 from unbabble.dsp.arrays import Floats
 from unbabble.dsp.atomic import writing
+from unbabble.dsp.result import Result
 from unbabble.dsp.source import BLOCK
+from unbabble.jobs.report import Progress
+from unbabble.jobs.sources import Watched
+
+Findings = TypeVar("Findings")
 
 
 class Spool:
@@ -36,3 +42,18 @@ class Spool:
     def close(self) -> None:
         with contextlib.suppress(OSError):  # a full disk has been reported by `write`
             self._file.close()
+
+
+def replayed(result: Result[Findings], tracks: Sequence[Spool], progress: Progress | None) -> Result[Findings]:
+    """A result with stored tracks in place of its own. Those of one length come in step."""
+
+    def render() -> Iterator[tuple[int, Floats]]:
+        readers = dict(enumerate(Watched(track, progress).blocks("Writing") for track in tracks))
+        while readers:
+            for k, reader in list(readers.items()):
+                if (block := next(reader, None)) is None:
+                    del readers[k]
+                else:
+                    yield k, block
+
+    return Result(result.shapes, render, result.findings)

@@ -10,6 +10,7 @@ from unbabble.dsp.arrays import check_method, check_strength
 from unbabble.errors import UnbabbleError
 from unbabble.jobs import names
 from unbabble.jobs.report import Options, Report
+from unbabble.jobs.turns import asked_extension
 from unbabble.jobs.voices import Voices, by_file, by_person
 from unbabble.media import format_of
 
@@ -44,9 +45,14 @@ def _sound_check(package: str | None = None) -> Callable[[Options, Mapping[str, 
     return check
 
 
+def _turns_kind(source: Path, options: Options) -> str:
+    return asked_extension(options)
+
+
 JOBS = {
     "extract": Job("extract_file", names.same_kind, _sound_check("unbabble.extraction"), ".clean", by_file),
     "dereverb": Job("dereverb_file", names.same_kind, _sound_check(), ".clean"),
+    "diarize": Job("diarize_files", _turns_kind, lambda options, _: asked_extension(options), many_inputs=True),
     "separate": Job(
         "separate_files", names.lossless_kind, _sound_check("unbabble.separation"), many_inputs=True, many_results=True
     ),

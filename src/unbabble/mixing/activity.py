@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from unbabble.dsp.arrays import Floats, runs
+from unbabble.dsp.arrays import Floats, bridged, runs
 from unbabble.dsp.loudness import OFFSET, STEP, Powers
 
 Flags = NDArray[np.bool_]
@@ -88,7 +88,7 @@ def are_close_microphones(powers: Powers) -> bool:
 
 def turns(speaks: Flags) -> list[tuple[float, float]]:
     """The (start, end) in seconds of each stretch of speech, with short pauses counted in."""
-    spans = runs(bridged(speaks, LONGEST_PAUSE))
+    spans = runs(bridged(speaks, LONGEST_PAUSE / STEP))
     return [(start * STEP, stop * STEP) for start, stop in spans.tolist() if stop - start >= SHORTEST_TURN / STEP]
 
 
@@ -98,14 +98,6 @@ def marked(spans: Iterable[tuple[float, float]], steps: int) -> Flags:
     for start, end in spans:
         flags[max(int(start / STEP), 0) : max(int(np.ceil(end / STEP)), 0)] = True
     return flags
-
-
-def bridged(flags: Flags, seconds: float) -> Flags:
-    """With every gap of at most `seconds` filled."""
-    filled = flags.copy()
-    for start, stop in runs(flags).ravel()[1:-1].reshape(-1, 2):
-        filled[start:stop] = stop - start <= seconds / STEP
-    return filled
 
 
 def gated(powers: Powers) -> float:

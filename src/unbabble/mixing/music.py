@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from unbabble.dsp.arrays import bridged
 from unbabble.dsp.loudness import STEP
-from unbabble.mixing.activity import Decibels, Flags, around, bridged, moving_mean
+from unbabble.mixing.activity import Decibels, Flags, around, moving_mean
 
 UNDER_SPEECH = -18.0  # dB against the speech
 ALONE = -3.0  # dB, while nobody speaks
@@ -16,7 +17,7 @@ GONE = -60.0  # dB
 def ducking(speech: Flags, *, fade_out: bool) -> Decibels:
     """For music that is as loud as the speech. With `fade_out`, it goes on past the last step and must not be cut."""
     reach = round(RAMP / STEP / 2)
-    gains = np.where(bridged(speech, LEAST_BREAK), UNDER_SPEECH, ALONE)
+    gains = np.where(bridged(speech, LEAST_BREAK / STEP), UNDER_SPEECH, ALONE)
     gains = moving_mean(around(gains, reach + 1).min(axis=1), reach)
     if fade_out:
         gains += GONE * np.clip(1 - np.arange(len(gains))[::-1] * STEP / FADE_OUT, 0, 1) ** 2
