@@ -82,6 +82,15 @@ def files(work: Path, settings: list[object]) -> None:
     header = ["60 s of 48 kHz stereo", "read ms", "soundfile ms", "write ms", "soundfile ms"]
     print_table(header, (times(work / f"copy{suffix}") for suffix in (".wav", ".flac", ".mp3")))
 
+    def short_times(rate: int, channels: int, subtype: str) -> tuple[object, ...]:
+        soundfile.write(path := work / "short.wav", audio[: 3 * rate, :channels], rate, subtype)
+        readers = unbabble.read, lambda path: soundfile.read(path, dtype="float32")
+        seconds = (best_time(lambda read=read: [read(path)[1] for _ in range(100)]) for read in readers)
+        return f"{rate} Hz, {channels} channel(s), {subtype}", *(10 * each for each in seconds)
+
+    kinds = (16_000, 1, "PCM_16"), (48_000, 2, "PCM_24"), (48_000, 1, "FLOAT")
+    print_table(["A WAV of 3 s", "read ms", "soundfile ms"], (short_times(*kind) for kind in kinds))
+
 
 def memory(work: Path, settings: list[object]) -> None:
     rows = (

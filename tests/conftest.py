@@ -17,7 +17,7 @@ def pytest_configure(config):
     empty, environment = tempfile.TemporaryDirectory(), pytest.MonkeyPatch()
     environment.setenv("HF_HUB_OFFLINE", "1")
     environment.setenv("HF_HOME", empty.name)
-    for name in ("UNBABBLE_MODELS", "HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"):
+    for name in ("UNBABBLE_MODELS", "HF_HUB_CACHE", "HF_ASSETS_CACHE", "HUGGINGFACE_ASSETS_CACHE"):
         environment.delenv(name, raising=False)
     config.add_cleanup(empty.cleanup)
     config.add_cleanup(environment.undo)

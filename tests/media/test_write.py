@@ -159,6 +159,8 @@ def test_a_file_object_gets_the_bytes_that_a_name_would(tmp_path, kind):
     unbabble.write(file, speech(0.5), RATE, format=kind)
     with path.open("wb") as named:
         unbabble.write(named, speech(0.5), RATE)
+    with pytest.raises(UnbabbleError, match="seek"):
+        unbabble.read(file)
     file.seek(len("before"))
     np.testing.assert_array_equal(unbabble.read(file)[0], unbabble.read(path)[0])
     assert file.getvalue()[6:10] == path.read_bytes()[:4]

@@ -128,7 +128,7 @@ def _runs(file: BinaryIO, syntax: Syntax) -> Iterator[Run]:
 
 def _find_chain(file: BinaryIO, syntax: Syntax, at: int) -> int | None:
     at += id3.tag_size(read_at(file, at, id3.HEADER))
-    while len(block := read_at(file, at, 1 << 16)) > 1:
+    while len(block := read_at(file, at, 1 << 13)) > 1:
         for match in syntax.sync.finditer(block):
             start = end = at + match.start()
             for _ in range(CHAIN):

@@ -113,6 +113,8 @@ def _stored(file: str | os.PathLike[str] | BinaryIO) -> Stored:
         ) from error
     if not isinstance(data, bytes):
         raise UnbabbleError("the file is open as text; open it with 'rb'")
+    if not data:
+        raise UnbabbleError("the file object has nothing left to read; if you just wrote it, call seek(0) first")
     name = getattr(file, "name", None)
     return Stored(Path(name if isinstance(name, str) else "the file"), data)
 

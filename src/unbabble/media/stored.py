@@ -1,7 +1,9 @@
 """A file's bytes, on disk or in memory, with the patches that make a damaged one readable."""
 
+import bisect
 import contextlib
 import io
+import itertools
 import stat
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -103,25 +105,27 @@ class _Patched:
 
     def __init__(self, file: BinaryIO, patches: Sequence[Patch]) -> None:
         self._file, self._at = file, 0
-        self._patches = [*patches, Patch(size_of(file), size_of(file), b"")]
-        self._size = size_of(file) + sum(len(data) - (stop - start) for start, stop, data in patches)
+        self._pieces: list[range | bytes] = []  # stretches of the stored file, and the patches between them
+        done = 0
+        for start, stop, data in patches:
+            self._pieces += [range(done, start), data]
+            done = stop
+        self._pieces.append(range(done, size_of(file)))
+        self._ends = list(itertools.accumulate(map(len, self._pieces)))
 
     def tell(self) -> int:
         return self._at
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._at = max(0, offset + (0, self._at, self._size)[whence])
+        self._at = max(0, offset + (0, self._at, self._ends[-1])[whence])
         return self._at
 
     def read(self, count: int) -> bytes:
-        at, piece = self._at, b""  # `at` becomes a place in the stored file
-        for start, stop, data in self._patches:
-            if at < start:
-                piece = read_at(self._file, at, min(count, start - at))
-                break
-            if at < start + len(data):
-                piece = data[at - start : at - start + count]
-                break
-            at += stop - start - len(data)
-        self._at += len(piece)
-        return piece
+        k = bisect.bisect(self._ends, self._at)
+        if k == len(self._pieces):
+            return b""
+        first = len(self._pieces[k]) - (self._ends[k] - self._at)
+        part = self._pieces[k][first : first + count]
+        data = read_at(self._file, part.start, len(part)) if isinstance(part, range) else part
+        self._at += len(data)
+        return data
