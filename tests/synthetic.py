@@ -60,3 +60,14 @@ def dialogue(rate=16_000):
         tracks[int(who == "second"), int(start * rate) :][: len(piece)] = piece
         said[who] += len(piece)
     return tracks
+
+
+def notes(seconds, rate=16_000):
+    """A jingle: plucked chords, four a second, at an RMS of 0.05."""
+    time, rng = np.arange(rate // 4) / rate, np.random.default_rng(0)
+    roots = 220 * 2 ** (rng.integers(0, 13, 4 * seconds) / 12)
+    partials = np.outer([1, 1.26, 1.5], [1, 2, 3]).ravel()
+    audio = np.concatenate(
+        [np.sin(2 * np.pi * root * np.outer(partials, time)).sum(0) * np.exp(-9 * time) for root in roots]
+    )
+    return (0.05 * audio / audio.std()).astype(np.float32)

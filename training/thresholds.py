@@ -9,10 +9,11 @@ THRESHOLDS: dict[str, dict[str, float]] = {
     "lookahead": {"overlap": GUIDED["overlap"]},
     "causal": GUIDED,
     "dry": {},
-    "presence": {"person": -1.0, "wordless": -1.0},  # the logits from which a loud sound is kept
+    "presence": {"person": -1.0, "wordless": -2.0},  # the logits from which a loud sound is kept
     "speaker": {  # all but the first are cosines
-        "half_seconds": 1.0,  # so much speech gives an embedding that is half noise
-        "same": 0.86,  # two clusters of one recording are one person
+        "half_seconds": 0.5,  # so much speech gives an embedding that is half noise
+        "same": 0.75,  # two clusters of one recording are one person
+        "distinct": 0.3,  # a brief voice is a person of their own
         "two_people": 0.65,  # two clusters of a sample are surely not
         "found": 0.68,  # a person is the one in a sample
         "absent": 0.45,  # or is not

@@ -80,7 +80,7 @@ def test_a_failure_leaves_no_model_and_is_not_waited_for_again(hub, mood, monkey
     assert fetch.fetch(MODEL).read_bytes() == BODY  # asked for outright, it is tried again
 
 
-def test_a_failure_is_forgotten_after_a_day(hub):
+def test_a_failure_is_forgotten_after_a_while(hub):
     hub.mood = "refuses"
     fetch.obtain([MODEL])
     hub.mood = "serves"

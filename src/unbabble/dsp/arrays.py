@@ -100,6 +100,12 @@ def dilated(flags: NDArray[np.bool_], radius: int) -> NDArray[np.bool_]:
     return np.convolve(flags, np.ones(2 * radius + 1, bool))[radius : radius + len(flags)]
 
 
+def moving_mean(values: Floats, radius: int) -> Floats:
+    """Over `radius` to each side, with zeros past the ends."""
+    window = np.full(2 * radius + 1, 1 / (2 * radius + 1), np.float32)
+    return np.convolve(values, window)[radius : radius + len(values)].astype(np.float32)
+
+
 def bridged(flags: NDArray[np.bool_], longest: float) -> NDArray[np.bool_]:
     """With the gaps between runs filled, up to this length."""
     filled = flags.copy()

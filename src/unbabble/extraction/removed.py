@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from unbabble.dsp.arrays import Floats, Spectra, bridged, runs
+from unbabble.dsp.arrays import Floats, Spectra, bridged, moving_mean, runs
 from unbabble.extraction.findings import Span
 
 BINS = slice(5, 192)  # 100 Hz to 4 kHz
@@ -25,11 +25,11 @@ class Removals:
 
     def spans(self, hop_seconds: float) -> list[Span]:
         """Steady noise is not listed, however loud: it would be every pause."""
-        count = round(SMOOTHING / hop_seconds)
+        radius = round(SMOOTHING / hop_seconds / 2)
         levels = np.concatenate(self._levels, axis=1)
-        if levels.shape[1] <= count:
+        if not levels.size:
             return []
-        before, after = (np.convolve(power, np.ones(count), "same") for power in levels)
+        before, after = (moving_mean(power, radius) for power in levels)
         least = max(np.percentile(after, 90) / LOUD, STANDS_OUT * np.percentile(before, 5))
         gone = bridged((before > least) & (before > FALLEN * after), LONGEST_GAP / hop_seconds)
         spans = runs(gone) * hop_seconds

@@ -20,7 +20,7 @@ from unbabble.errors import UnbabbleError
 
 PATIENCE = 2.3  # seconds without a byte, after which a job goes on without the model
 LONGEST_WAIT = 100  # times the patience, however steadily the bytes come
-RETRY_AFTER = 24 * 3600  # seconds
+RETRY_AFTER = 3600  # seconds
 
 log = logging.getLogger("unbabble.models")
 
@@ -84,7 +84,7 @@ def fetch(model: Pretrained, patience: float = 30) -> Path:
 
 
 def obtain(models: Sequence[Pretrained]) -> list[Path | None]:
-    """`fetch` for a job that can do without: None for a model that cannot be had now, or could not be within a day."""
+    """`fetch` for a job that can do without: None for a model that cannot be had now, or could not be within the hour."""
     with _obtaining:
         wanted = [model for model in models if not (locate(model) or hub.HF_HUB_OFFLINE or _failed_lately(model))]
         for download in [_Download(model, PATIENCE) for model in wanted]:

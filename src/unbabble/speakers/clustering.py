@@ -10,22 +10,33 @@ from unbabble.speakers.embedders import SpeakerModel
 from unbabble.speakers.hearing import STEP_SECONDS, Segment
 
 BLOCK = 300  # clusters compared at once, so that time grows in step with a recording's length
-LEAST_SECONDS, LEAST_SHARE = 2.5, 0.002  # of speech; less is no person of their own
-CHANCE = 0.1  # the spread of a cosine between clusters, times the root of the seconds in the smaller
+LEAST_SECONDS, LEAST_SHARE = 2.5, 0.004  # of speech; less is no person of their own
+BRIEF_SHARE = 0.4  # of that, for a voice that is like nobody else
+NEIGHBOURS, PRIOR_WEIGHT = 3, 30  # a small cluster's coherence leans on that of all segments with their likest few
 
 
 @dataclass(frozen=True, eq=False)
 class Cluster:
-    """`mean` is scaled so that the product of two is the cosine that endless speech would give."""
+    """Each embedding is scaled so that the product of two is the cosine that endless speech would give."""
 
     segments: list[Segment]
-    mean: Floats
+    total: Floats  # of the embeddings, each weighted by its seconds
     seconds: float
+    own_products: float = 0.0  # the weighted sum of the products between its different segments
+    own_weight: float = 0.0
+
+    @property
+    def mean(self) -> Floats:
+        return self.total / np.float32(self.seconds)
 
     def __add__(self, other: "Cluster") -> "Cluster":
-        seconds = self.seconds + other.seconds
-        mean = (self.mean * self.seconds + other.mean * other.seconds) / seconds
-        return Cluster(self.segments + other.segments, mean, seconds)
+        return Cluster(
+            self.segments + other.segments,
+            self.total + other.total,
+            self.seconds + other.seconds,
+            self.own_products + other.own_products + 2 * float(self.total @ other.total),
+            self.own_weight + other.own_weight + 2 * self.seconds * other.seconds,
+        )
 
 
 def cluster(segments: Sequence[Segment], model: SpeakerModel, count: int | None) -> list[Cluster]:
@@ -34,38 +45,60 @@ def cluster(segments: Sequence[Segment], model: SpeakerModel, count: int | None)
         return []
     reliability = model.reliability(np.array([segment.seconds for segment in segments], np.float32))
     clusters = [
-        Cluster([segment], segment.embedding / sure, len(segment.steps) * STEP_SECONDS)
+        Cluster([segment], segment.embedding * (seconds := len(segment.steps) * STEP_SECONDS) / sure, seconds)
         for segment, sure in zip(segments, reliability, strict=True)
     ]
-    least = max(LEAST_SECONDS, LEAST_SHARE * sum(each.seconds for each in clusters))
-    same = model.thresholds["same"]
+    least, usual = max(LEAST_SECONDS, LEAST_SHARE * sum(each.seconds for each in clusters)), _usual(clusters[:BLOCK])
     while len(clusters) > BLOCK:
         blocks = [clusters[k : k + BLOCK] for k in range(0, len(clusters), BLOCK)]
-        clusters = [each for block in blocks for each in _merged(block, np.inf, max(count or 0, BLOCK // 6))]
-    found = _merged(clusters, same, 1)
-    while count and len(_large(found, least)) < count and len(found) < len(clusters):
-        found = _merged(clusters, np.inf, len(found) + 1)
+        clusters = [each for block in blocks for each in _merged(block, usual, BLOCK // 6)]
+    found = _merged(clusters, usual, 1, model.thresholds["same"])
+    while count and len(_large(found, least)) < count and len(found) < min(len(clusters), 3 * count + 6):
+        found = _merged(clusters, usual, len(found) + 1)
     large = _large(found, least)
     if len(large) < (count or 1):
         large = sorted(found, key=lambda each: -each.seconds)[: count or 1]
-    return _merged(large, np.inf, count) if count else large
+    if count:
+        return _merged(large, usual, count)
+    for each in sorted(found, key=lambda each: -each.seconds)[len(large) :]:
+        if each.seconds >= least * BRIEF_SHARE and all(
+            each.mean @ other.mean < model.thresholds["distinct"] * usual for other in large
+        ):
+            large.append(each)
+    return large
 
 
 def _large(clusters: list[Cluster], least: float) -> list[Cluster]:
     return [each for each in clusters if each.seconds >= least]
 
 
-def _merged(clusters: Sequence[Cluster], apart: float, fewest: int) -> list[Cluster]:
-    """Join the likest two until `fewest` are left or, if `apart` is finite, no two are as alike as that."""
-    live = dict(enumerate(clusters))
-    means, seconds = np.stack([each.mean for each in clusters]), np.array([each.seconds for each in clusters])
-    likeness = means @ means.T
+def _usual(singles: Sequence[Cluster]) -> float:
+    """How alike one person's segments are in this recording. Too few to tell leave it near that of clean speech."""
+    means, seconds = np.stack([each.mean for each in singles]), np.array([each.seconds for each in singles])
+    if len(singles) <= 2 * NEIGHBOURS:
+        return 0.9
+    likest = np.sort(means @ means.T - 9 * np.eye(len(means)), axis=1)[:, -NEIGHBOURS:]
+    return max(0.3, float(likest.mean(axis=1) @ seconds / seconds.sum()))
+
+
+def _merged(clusters: Sequence[Cluster], usual: float, fewest: int, apart: float = -np.inf) -> list[Cluster]:
+    """Join the likest two until `fewest` are left, or no two are as alike as `apart`.
+
+    Likeness is the mean product between two clusters over that within each, so that noise and echo, which lower both,
+    do not split a person.
+    """
+
+    def direction(each: Cluster) -> Floats:
+        coherence = (each.own_products + PRIOR_WEIGHT * usual) / (each.own_weight + PRIOR_WEIGHT)
+        return each.mean / np.float32(max(0.3, coherence) ** 0.5)
+
+    live, directions = dict(enumerate(clusters)), np.stack([direction(each) for each in clusters])
+    likeness, gone = directions @ directions.T, np.zeros(len(clusters), bool)
     np.fill_diagonal(likeness, -np.inf)
-    while len(live) > fewest:
-        a, b = map(int, np.unravel_index(likeness.argmax(), likeness.shape))
-        if likeness[a, b] < apart < np.inf:
-            break
+    while len(live) > fewest and likeness.max() >= apart:
+        a, b = sorted(map(int, np.unravel_index(likeness.argmax(), likeness.shape)))
         live[a] += live.pop(b)
-        likeness[a] = likeness[:, a] = (seconds[a] * likeness[a] + seconds[b] * likeness[b]) / live[a].seconds
-        seconds[a], likeness[b], likeness[:, b] = live[a].seconds, -np.inf, -np.inf
+        directions[a], gone[b] = direction(live[a]), True
+        likeness[a] = likeness[:, a] = np.where(gone, -np.inf, directions @ directions[a])
+        likeness[a, a] = likeness[b] = likeness[:, b] = -np.inf
     return list(live.values())

@@ -12,8 +12,8 @@ from unbabble.speakers.embedders import unit
 from unbabble.speakers.hearing import Hearing, Steps
 
 ROUNDS = 3
-SWITCH, SWITCH_AT_PAUSE, PAUSE_STEPS = 1.6, 0.7, 4  # what a change of speaker costs, in cosines summed over steps
-SEGMENT_WEIGHT, CHUNK_WEIGHT = 0.6, 0.15  # of a pretrained model's evidence, against the built-in network's
+SWITCH, SWITCH_AT_PAUSE, PAUSE_STEPS = 1.2, 0.5, 4  # what a change of speaker costs, in cosines summed over steps
+SEGMENT_WEIGHT = 0.6  # of a pretrained model's evidence, against the built-in network's
 
 
 def decode(hearing: Hearing, people: Sequence[Cluster], steps: Steps) -> tuple[NDArray[np.intp], Floats]:
@@ -35,9 +35,6 @@ def decode(hearing: Hearing, people: Sequence[Cluster], steps: Steps) -> tuple[N
         own = (np.where(alone & (owners >= 0), owners, seeds)[:, None] == np.arange(len(people))).astype(np.float32)
         own += 0.01 * (seeds[:, None] == np.arange(len(people)))  # so that nobody is left with no sound
         evidence = hearing.embeddings @ (unit(own.T @ hearing.embeddings).T * np.float32(scale)) + prior
-        for first, activity in hearing.chunks:
-            met = activity.T @ own[first : first + len(activity)]
-            evidence[first : first + len(activity)] += CHUNK_WEIGHT * activity @ (met / (met.sum(1, keepdims=True) + 3))
         owners[steps] = viterbi(evidence[steps], costs)
     return owners[steps], evidence[steps]
 

@@ -22,9 +22,9 @@ from unbabble.speakers.verification import Match, likeness, match
 Flags = NDArray[np.bool_]
 
 MAX_SPEAKERS = 32
-SPEECH_FROM, OVERLAP_FROM = 0.45, 0.45
-LONGEST_PAUSE, SHORTEST_TURN = 8, 3  # steps
-NEIGHBOUR_STEPS, NEIGHBOUR_BONUS = 8, 0.1  # an overlap is likeliest to be with whoever speaks just before or after
+SPEECH_FROM, OVERLAP_FROM = 0.5, 0.35
+LONGEST_PAUSE, SHORTEST_TURN = 7, 3  # steps
+NEIGHBOUR_STEPS, NEIGHBOUR_BONUS = 8, 0.05  # an overlap is likeliest to be with whoever speaks just before or after
 CROWDED = 0.35  # the share of speech that is overlap
 
 
@@ -72,7 +72,7 @@ class Diarization:
     def alone(self, person: int, seconds: float) -> list[tuple[float, float]]:
         """Up to about so many seconds in which only this person speaks, from their longest such stretches."""
         others = dilated(np.delete(self.active, person, axis=0).any(axis=0), 2)
-        found = self.spans(self.active[person] & ~others & (self.hearing.wordless < 0.5))
+        found = self.spans(self.active[person] & ~others & ~self.hearing.laughing)
         found.sort(key=lambda span: span[0] - span[1])
         before = itertools.accumulate((end - start for start, end in found), initial=0.0)
         return sorted(
@@ -130,7 +130,7 @@ def diarize(
 def arrange(hearing: Hearing, seconds: float, count: int | None) -> Diarization:
     """From what was heard to people and their turns."""
     people, length = cluster(hearing.segments, hearing.models.speaker, count), len(hearing.speech)
-    steps = np.flatnonzero((hearing.speech > SPEECH_FROM) | (hearing.wordless > 0.5))
+    steps = np.flatnonzero((hearing.speech > SPEECH_FROM) | hearing.laughing)
     if not people:
         nobody = np.zeros((0, length), np.float32)
         return Diarization(seconds, hearing, [], nobody > 0, np.zeros(length, np.intp), nobody)

@@ -20,7 +20,7 @@ BUILT_IN = "built-in"
 LONGEST_SAMPLE = 12  # seconds of speech for CAM++, which gains little from more
 
 # Cosines, with the shortness of the speech allowed for. The built-in model's are in its weights file.
-CAMPPLUS_THRESHOLDS = {"half_seconds": 0.9, "same": 0.6, "found": 0.55, "absent": 0.42, "lead": 0.12}
+CAMPPLUS_THRESHOLDS = {"half_seconds": 0.7, "same": 0.55, "distinct": 0.2, "found": 0.45, "absent": 0.3, "lead": 0.12}
 
 
 class Sample(Protocol):
@@ -50,7 +50,11 @@ class SpeakerModel:
 
     def embed(self, speech: Floats, frames: Floats) -> Floats:
         """Of (samples,) at `RATE`, whose frames the built-in network has heard already."""
-        return pretrained.campplus(self.campplus, speech) if self.campplus else unit(frames.sum(axis=0))
+        if not self.campplus:
+            return unit(frames.sum(axis=0))
+        # Some exports of CAM++ end in a rectifier. Rectifying always, and centring, gives all of them one scale.
+        rectified = np.maximum(pretrained.campplus(self.campplus, speech), 0)
+        return unit(rectified - rectified.mean())
 
     def reliability(self, seconds: Floats) -> Floats:
         """The expected cosine between the embedding of so much speech and that of endless speech by the same person."""

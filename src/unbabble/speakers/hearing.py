@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from unbabble.dsp.arrays import Floats
+from unbabble.dsp.arrays import Floats, dilated, moving_mean
 from unbabble.dsp.pool import ordered_map
 from unbabble.dsp.resample import resample_blocks
 from unbabble.dsp.source import Source, spans
 from unbabble.models import pretrained
 from unbabble.models.speaker import network
-from unbabble.models.speaker.layout import EMBEDDING, FRAME, RATE
+from unbabble.models.speaker.layout import EMBEDDING, FRAME, OVERLAP, RATE
 from unbabble.speakers.embedders import Models, gathered, unit
 
 Steps = NDArray[np.intp]
@@ -24,7 +24,9 @@ STRETCH, CONTEXT = 3 * CHUNK, 16
 
 SHORTEST, LONGEST, EMBEDDED = 10, 80, 44  # steps in a segment, and those of them that a pretrained model hears
 CHANGE_STEPS, CHANGE = 14, 0.55  # the voice has changed where so many steps to each side are this far apart
-SEGMENTATION_SHARE = 0.5  # of the verdict on speech and overlap
+SEGMENTATION_SHARE = 0.7  # of the verdict on speech and overlap
+LAUGH_RADIUS, LAUGH_FROM = 5, 0.6
+OVERLAP_BIAS = -1.0  # the built-in network met far more overlap in training than conversations hold
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,8 +46,12 @@ class Hearing:
     overlap: Floats
     wordless: Floats
     power: Floats
-    chunks: list[tuple[int, Floats]]  # a first step, and the activity of up to three people who have no lasting number
     segments: list[Segment]
+
+    @property
+    def laughing(self) -> NDArray[np.bool_]:
+        """Where someone laughs, sings or the like, for longer than a breath."""
+        return dilated(moving_mean(self.wordless, LAUGH_RADIUS) > LAUGH_FROM, LAUGH_RADIUS // 2)
 
 
 def hear(source: Source, models: Models) -> Hearing:
@@ -56,7 +62,7 @@ def hear(source: Source, models: Models) -> Hearing:
         bounds[-1] = min(bounds[-1][0], count - CHUNK), count
     stretches = spans(_mono(source), [(first * STEP, stop * STEP) for first, stop in bounds])
     embeddings, per_step = np.empty((count, EMBEDDING), np.float32), np.empty((4, count), np.float32)
-    chunks, segments = [], []
+    segments = []
 
     def work(item: tuple[Floats, tuple[int, int], tuple[int, int]]) -> Hearing:
         audio, (origin, _), (first, stop) = item
@@ -65,9 +71,8 @@ def hear(source: Source, models: Models) -> Hearing:
     for (first, stop), part in zip(cores, ordered_map(work, zip(stretches, bounds, cores, strict=True)), strict=True):
         embeddings[first:stop] = part.embeddings
         per_step[:, first:stop] = part.speech, part.overlap, part.wordless, part.power
-        chunks += part.chunks
         segments += part.segments
-    return Hearing(models, embeddings, per_step[0], per_step[1], per_step[2], per_step[3], chunks, segments)
+    return Hearing(models, embeddings, per_step[0], per_step[1], per_step[2], per_step[3], segments)
 
 
 def _mono(source: Source) -> Iterator[Floats]:
@@ -88,6 +93,7 @@ def _hear_stretch(audio: Floats, origin: int, core: slice, models: Models) -> He
     by_step = audio.reshape(-1, STEP)
     audio = audio - np.repeat(by_step.mean(axis=1), STEP) if abs(audio.mean()) > audio.std() else audio  # an offset
     frames, logits = network.frames_of(audio)
+    logits = logits + np.float32(OVERLAP_BIAS) * (np.arange(logits.shape[1]) == OVERLAP)
     embeddings = frames[0::2] + frames[1::2]
     speech, overlap, wordless = 0.5 + 0.5 * np.tanh((logits[0::2] + logits[1::2]).T / 4)
     power = np.diff(by_step).var(axis=1)  # of the difference, which leaves out rumble
@@ -107,8 +113,7 @@ def _hear_stretch(audio: Floats, origin: int, core: slice, models: Models) -> He
         heard = steps[max(0, (len(steps) - EMBEDDED) // 2) :][:EMBEDDED] if models.speaker.campplus else steps
         embedding = models.speaker.embed(gathered(audio, heard, STEP), embeddings[heard])
         segments.append(Segment(steps + origin, embedding, len(heard) * STEP_SECONDS))
-    chunks = [(first + origin, activity) for first, activity in chunks]
-    return Hearing(models, embeddings[core], speech[core], overlap[core], wordless[core], power[core], chunks, segments)
+    return Hearing(models, embeddings[core], speech[core], overlap[core], wordless[core], power[core], segments)
 
 
 def _segmented(models: Models, audio: Floats) -> Floats:
@@ -121,7 +126,10 @@ def _segmented(models: Models, audio: Floats) -> Floats:
 
 
 def _changes(embeddings: Floats, steps: Steps, chunks: list[tuple[int, Floats]]) -> Floats:
-    """How much the voice seems to change before each of these steps, from 0 to about 1."""
+    """How much the voice seems to change before each of these steps, from 0 to about 1.
+
+    A chunk is a first step, and the activity from there of up to three people who have no lasting number.
+    """
 
     def contrast(vectors: Floats, reach: int) -> Floats:
         sums, at = np.cumsum(np.pad(vectors, ((1, 0), (0, 0))), axis=0), np.arange(len(vectors))

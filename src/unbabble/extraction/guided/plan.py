@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from unbabble.dsp.arrays import Floats, dilated
+from unbabble.dsp.arrays import Floats, dilated, moving_mean
 from unbabble.dsp.source import Source
 from unbabble.extraction.findings import Findings
 from unbabble.extraction.guided.enrolled import enrolled
@@ -17,7 +17,7 @@ from unbabble.speakers.hearing import STEP_SECONDS
 
 TAIL_STEPS = 10  # a stranger's breath and echo, to each side of their speech
 GUARD_STEPS = 1  # kept to each side of a wanted person's speech
-DOUBT_STEPS, DOUBT = 9, -0.05  # a wanted person whose evidence comes this near the speaker's may be the speaker
+DOUBT_STEPS, DOUBT = 4, -0.05  # a wanted person whose evidence comes this near the speaker's may be the speaker
 OWN_SECONDS = 12  # of a person's turns, to guide the network with
 
 
@@ -55,12 +55,11 @@ def make_plan(source: Source, voices: Sequence[Voice], findings: Findings) -> Pl
 
 
 def _unwanted(found: Diarization, wanted: list[int]) -> Floats:
-    spoken = found.hearing.wordless < 0.5
     strangers = np.delete(found.active, wanted, axis=0).any(axis=0)
     keep = found.active[wanted].any(axis=0)
     if wanted:
         nearness = np.where(found.active.any(axis=0), found.lead[wanted].max(axis=0), -0.3)
-        keep |= np.convolve(nearness, np.ones(DOUBT_STEPS) / DOUBT_STEPS)[DOUBT_STEPS // 2 :][: len(keep)] > DOUBT
-        keep |= ~spoken  # a laugh tells little of whose it is
+        keep |= moving_mean(nearness + np.float32(0.3), DOUBT_STEPS) - 0.3 > DOUBT
+        keep |= found.hearing.laughing  # a laugh tells little of whose it is
     theirs = dilated(strangers, TAIL_STEPS) & ~np.isin(found.nearest, wanted)
     return (theirs & ~dilated(keep, GUARD_STEPS)).astype(np.float32)

@@ -17,8 +17,9 @@ from unbabble.models.speaker.layout import HOPS, PERSON, RATE, WORDLESS
 LOWEST_BIN = 4  # 80 Hz
 BRIEF_FRAMES, NEARBY_FRAMES, BACKGROUND_FRAMES = 3, 12, 400  # time constants
 ENOUGH_SPEECH = 0.06  # the share of frames from which the noise under speech is known
-STANDS_OUT, DECIBELS_PER_LOGIT, LEAST_BIAS, MOST_BIAS = 14.0, 3.0, -7.0, 2.0
-HOPELESS = -3.0  # a bias that hardly any sound overcomes, so that the detector need not run
+STANDS_OUT = 14.0  # dB over that noise, at one standard deviation above its mean
+DECIBELS_PER_LOGIT, LEAST_BIAS, MOST_BIAS = 2.0, -8.0, 2.0
+HOPELESS = -4.0  # a bias that hardly any sound overcomes, so that the detector need not run
 OVERSUBTRACTION, LEAST_GAIN = 3.0, 0.12
 STEEPNESS = 3.0
 WINDOW_FRAMES, LOOK_FRAMES = 64, 6  # in a stream, the detector hears so many frames, so often
@@ -36,7 +37,7 @@ class Rescue:
 
     def __init__(self, lookahead: bool) -> None:
         self._lookahead, self._limits = lookahead, network.shipped("presence").thresholds
-        self._states = np.zeros(3, np.float32), np.zeros(2, np.float32), np.zeros(3, np.float32)
+        self._states = np.zeros(3, np.float32), np.zeros(2, np.float32), np.zeros(4, np.float32)
         self._noise, self._power = np.zeros(BINS + 2, np.float32), np.zeros(BINS + 1, np.float32)
         self._recent: list[Spectra] = []
         self._logits, self._age = np.full((1, 3), -9, np.float32), LOOK_FRAMES
@@ -49,6 +50,7 @@ class Rescue:
             if not worth_asking.any():
                 return
             logits = network.presence(np.pad(as_audio(spectra, True), (RATE // 50, RATE // 25))).repeat(HOPS, axis=0)
+            logits = running_mean(logits, np.zeros(logits.shape[1] + 1, np.float32), NEARBY_FRAMES, True)
         else:
             logits = self._look(spectra, bool(worth_asking[0]))
         limits = self._limits["person"], self._limits["wordless"]
@@ -58,7 +60,7 @@ class Rescue:
     def _look(self, frame: Spectra, worth_asking: bool) -> Floats:
         self._recent, self._age = [*self._recent[1 - WINDOW_FRAMES :], frame[:, :, :BINS].copy()], self._age + 1
         if worth_asking and self._age >= LOOK_FRAMES and len(self._recent) > LOOK_FRAMES:
-            latest = network.presence(as_audio(np.concatenate(self._recent, axis=1), False))[-3:]
+            latest = network.presence(as_audio(np.concatenate(self._recent, axis=1), False))[-5:]
             self._logits, self._age = latest.mean(axis=0, keepdims=True), 0
         return self._logits if self._age < 4 * LOOK_FRAMES else self._logits - 9
 
@@ -81,19 +83,21 @@ def _weigh(
         powers[t, 0] += whole
         powers[t, 1] += taken + np.float32(1e-5) * whole
         talking[t, 0] = sigmoid(speech[t])
-    powers, evidence = running_mean(powers, brief, BRIEF_FRAMES, lookahead), np.empty((frames, 2), np.float32)
+    powers, evidence = running_mean(powers, brief, BRIEF_FRAMES, lookahead), np.empty((frames, 3), np.float32)
     for t in range(frames):
         evidence[t, 0] = sigmoid(speech[t] - np.float32(3)) * min(
             ONE, np.float32(2) * max(0, ONE - powers[t, 1] / powers[t, 0])
         )
-        evidence[t, 1] = evidence[t, 0] * np.log10(powers[t, 1])
+        level = np.log10(powers[t, 1])
+        evidence[t, 1], evidence[t, 2] = evidence[t, 0] * level, evidence[t, 0] * level * level
     evidence, talk = (
         running_mean(evidence, lasting, BACKGROUND_FRAMES, lookahead),
         running_mean(talking, nearby, NEARBY_FRAMES, lookahead),
     )
     bias, fallen = np.empty(frames, np.float32), np.empty(frames, np.bool_)
     for t in range(frames):
-        excess = 10 * (np.log10(powers[t, 1]) - evidence[t, 1] / (evidence[t, 0] + 1e-20))
+        mean, square = evidence[t, 1] / (evidence[t, 0] + 1e-20), evidence[t, 2] / (evidence[t, 0] + 1e-20)
+        excess = 10 * (np.log10(powers[t, 1]) - mean - np.sqrt(max(0, square - mean * mean)))
         bias[t] = min(1, evidence[t, 0] / ENOUGH_SPEECH) * min(
             MOST_BIAS, max(LEAST_BIAS, (excess - STANDS_OUT) / DECIBELS_PER_LOGIT)
         )
