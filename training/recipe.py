@@ -19,6 +19,6 @@ RUNS = (
     Run("speaker", lambda c: speaker.Objective(c.people), conversations.Scenes, 48, 1400, 0.004, SPEAKER),
     Run("lookahead", lambda _: guided.Objective(Design()), scenes.Scenes, 96, 10000, 0.002, LOOKAHEAD, LOOKAHEAD),
     Run("causal", lambda _: guided.Objective(CAUSAL_DESIGN), scenes.Scenes, 96, 5000, 0.0016, CAUSAL, CAUSAL),
-    Run("dry", lambda _: dry.Objective(), dry.Scenes, 8, 600, 0.0012, DRY, LOOKAHEAD),
+    Run("dry", lambda _: dry.Objective(), dry.Scenes, 8, 400, 0.0012, DRY, LOOKAHEAD),
     Run("presence", lambda _: presence.Objective(), presence.Scenes, 48, 900, 0.004, PRESENCE),
 )
