@@ -1,10 +1,11 @@
 """Measure `separate` and `SeparateStream`.
 
-    python benchmarks/separation.py [simulated counting speed streams meeting]
+    python benchmarks/separation.py [simulated hard dialogues counting speed streams meeting]
 
 The yardstick's `instant` and `rooms` suites give the remaining figures. Times are for one core.
 """
 
+import itertools
 import os
 import sys
 import time
@@ -16,7 +17,7 @@ import numpy as np
 import pyroomacoustics
 from common import AUDIO, best_time, print_table, yardstick
 from scipy.optimize import linear_sum_assignment
-from simulated_rooms import Setup, hard_scenes, meeting, scenes, simulated
+from simulated_rooms import Setup, hard_scenes, like_voices, meeting, one_move, scenes, simulate, simulated
 from sklearn.decomposition import FastICA
 
 import unbabble
@@ -58,6 +59,30 @@ def simulated_rooms():
         return scene.group, measures.sdr_gain(scene, ours(scene))["sdr"], quick, 100.0 * counted_right(scene)
 
     print_table(["Simulated room", "auto, SDR", "iva, SDR", "Counted right, %"], means(map(score, simulated())))
+
+
+def hard_cases():
+    def score(scene):
+        voices = ours(scene)
+        return scene.group, measures.sdr_gain(scene, voices)["sdr"], measures.best_order(scene, voices)["si_sdr"]
+
+    shifting = (simulate("Both move twice", Setup(2, 2, seconds=20, shift=0.2, turns=k % 2), k) for k in range(20, 22))
+    cases = itertools.chain(map(like_voices, range(20, 28)), map(one_move, range(20, 22)), shifting)
+    print_table(["Scene", "SDR", "SI-SDR"], means(map(score, cases)))
+
+
+def dialogues():
+    """Two people take turns in the yardstick's measured rooms."""
+
+    def score(seconds, room):
+        dry = np.resize(scenes.voices(AUDIO, 2, 2 * room + seconds, 40).T, (seconds * scenes.RATE, 2)).T
+        dry = dry * (np.arange(dry.shape[1]) // int(min(seconds / 2, 3.3) * scenes.RATE) % 2 == [[0], [1]])
+        mix, images = yardstick("faults").table(AUDIO, dry, room)
+        voices = unbabble.separate(mix, scenes.RATE, 2)
+        return min(max(measures.si_sdr(truth, voice) for voice in voices) for truth in images[:, 0])
+
+    rows = ((seconds, *(score(seconds, room) for room in range(4))) for seconds in (3, 6, 12, 30, 70, 120))
+    print_table(["Seconds", *(f"Room {k + 1}: worst voice's SI-SDR" for k in range(4))], rows)
 
 
 def counting():
@@ -129,7 +154,15 @@ def meetings():
     print_table(["6 minutes", "Shift, m", "Error below a voice: median 20 s", "Worst 20 s", "Counted right"], rows)
 
 
-PARTS = {"simulated": simulated_rooms, "counting": counting, "speed": speed, "streams": streams, "meeting": meetings}
+PARTS = {
+    "simulated": simulated_rooms,
+    "hard": hard_cases,
+    "dialogues": dialogues,
+    "counting": counting,
+    "speed": speed,
+    "streams": streams,
+    "meeting": meetings,
+}
 
 if __name__ == "__main__":
     for part in sys.argv[1:] or PARTS:

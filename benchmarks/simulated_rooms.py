@@ -180,3 +180,43 @@ def meeting(setup: Setup, minutes: int, seed: int, shift: float = 0.07, pause: b
     images = images[..., :-rate] * np.float32(scenes.SPEECH_RMS / images.sum(axis=0)[0].std())
     mix = images.sum(axis=0) + scenes.at_level(rng.standard_normal(images.shape[1:]), setup.noise)
     return scenes.Scene(f"{setup.voices} voices, {setup.mics} mics", rate, mix, images[:, 0])
+
+
+def like_voices(seed: int):
+    """Four women talk at once at two microphones 1 m apart, for 10 s. With an odd seed they are two, twice each.
+
+    The image method leaves a room of 130 ms far drier than a real one, so a diffuse tail is added.
+    """
+    rng = np.random.default_rng(seed)
+    people = rng.choice(sorted(AUDIO.glob("speech/libri_f*")), 4, replace=False)[[0, 1, 0, 1] if seed % 2 else ...]
+    starts = rng.uniform(0, 2, 4) + 11 * np.arange(4)
+    dry = np.stack([scenes.load(p / "enrol.flac", seconds=10, start=s) for p, s in zip(people, starts, strict=True)])
+    places = np.stack([np.radians(np.array([40, 80, 105, 135]) + rng.uniform(-5, 5, 4)), [1.2, 1.1, 1, 0.8]], axis=1)
+    paths = np.pad(responses(Setup(4, 2, rt60=0.13, width=1), seed, places), ((0, 0), (0, 0), (0, 2000)))
+    late = (np.arange(paths.shape[-1]) - np.abs(paths).argmax(axis=-1, keepdims=True)) / 16_000
+    tail = rng.standard_normal(paths.shape) * 10 ** (-3 * late.clip(0) / rng.uniform(0.25, 0.35)) * (late > 0.003)
+    tail = lfilter([1], [1, -0.6], tail)
+    paths += tail * (rng.uniform(1, 1.6) * np.linalg.norm(paths) / np.linalg.norm(tail))
+    return _heard("4 like voices", fftconvolve(dry[:, None], paths, axes=-1)[..., : dry.shape[1]], rng)
+
+
+def one_move(seed: int):
+    """One of two talkers moves 20 cm in a second, somewhere in the middle of 30 s. With an odd seed they take turns."""
+    rng, setup = np.random.default_rng(seed), Setup(2, 2)
+    people = rng.choice(scenes.speakers(AUDIO), 2, replace=False)
+    dry = np.stack([scenes.load(person / "enrol.flac", seconds=30) for person in people])
+    dry = scenes.conversation(dry, 30, rng) if seed % 2 else dry
+    before = np.array([[0.9, 1.1], [2.1, 1.1]]) + rng.uniform(-0.2, 0.2, (2, 2))
+    after = before + np.array([[rng.choice([-0.2, 0.2]) / before[0, 1], 0], [0, 0]])
+    gone = np.clip(np.arange(dry.shape[1]) / setup.rate - rng.uniform(10, 20), 0, 1)
+    images = sum(
+        fftconvolve((dry * share)[:, None], responses(setup, seed, places), axes=-1)[..., : dry.shape[1]]
+        for share, places in ((1 - gone, before), (gone, after))
+    )
+    return _heard("One move of 20 cm", images, rng)
+
+
+def _heard(group: str, images: np.ndarray, rng: np.random.Generator):
+    images = (images * scenes.SPEECH_RMS / images[:, 0].std(axis=-1)[:, None, None]).astype(np.float32)
+    mix = images.sum(axis=0) + scenes.at_level(rng.standard_normal(images.shape[1:]), 45)
+    return scenes.Scene(group, 16_000, mix, images[:, 0])
