@@ -12,7 +12,8 @@ if TYPE_CHECKING:
     from unbabble.media import read, write
     from unbabble.reverb import dereverb
     from unbabble.separation import SeparateStream, separate
-    from unbabble.speakers import Turn, diarize
+    from unbabble.separation.diarizing import diarize
+    from unbabble.speakers import Turn
 
 __all__ = [
     "ExtractStream",
@@ -38,7 +39,7 @@ _HOMES = {
     "Voice": "extraction",
     "debleed": "bleed",
     "dereverb": "reverb",
-    "diarize": "speakers",
+    "diarize": "separation.diarizing",
     "enroll": "extraction",
     "extract": "extraction",
     "read": "media",

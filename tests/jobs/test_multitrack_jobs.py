@@ -88,9 +88,9 @@ def test_microphones_on_separate_recorders_are_aligned_before_separating(tmp_pat
 
 def test_mono_is_pointed_to_extract_and_leaves_nothing(tmp_path):
     source = save(tmp_path / "a.wav", noisy(2))
+    with pytest.raises(UnbabbleError, match="extract"):
+        jobs.debleed_files([source], tmp_path / "out")
     for job in (jobs.separate_files, jobs.debleed_files):
-        with pytest.raises(UnbabbleError, match="extract"):
-            job([source], tmp_path / "out")
         with pytest.raises(UnbabbleError, match="give a folder"):
             job([source, source], tmp_path / "out.wav")
     assert listing(tmp_path) == ["a.wav"]

@@ -1,8 +1,11 @@
 """Whatever users give gets a right result or a clear refusal."""
 
+import functools
+
 import numpy as np
 import pytest
 from mixtures import PAPER, RATE, in_room, on_desk, voices, worst
+from synthetic import dialogue
 
 import unbabble
 from unbabble.dsp.source import ArraySource
@@ -45,10 +48,23 @@ def test_of_many_channels_those_that_differ_are_used():
     assert worst(truth, unbabble.separate(mix, RATE, 3)) > 45
 
 
-@pytest.mark.parametrize("layout", [[1], [1, 1], [1, -1], [0, 1]])
-def test_one_microphone_is_sent_to_extract(layout):
-    with pytest.raises(unbabble.UnbabbleError, match=r"two or more microphones.*use extract"):
-        unbabble.separate(np.outer(layout, voices(1, 2)), RATE)
+@pytest.mark.parametrize("layout", [[1, 1], [1, -1], [0, 1], [1, 0.4]])
+def test_copies_of_one_microphone_are_separated_as_it_is(layout):
+    mix = dialogue().sum(axis=0)[: 9 * RATE]
+    np.testing.assert_array_equal(unbabble.separate(np.outer(layout, mix), RATE, 2), one_microphone())
+
+
+@functools.cache
+def one_microphone():
+    found = unbabble.separate(dialogue().sum(axis=0)[: 9 * RATE], RATE, 2)
+    assert worst(dialogue()[:, : 9 * RATE], found) > 6
+    return found
+
+
+@pytest.mark.parametrize("method", ["iva", "kurtosis"])
+def test_only_auto_takes_one_microphone(method):
+    with pytest.raises(unbabble.UnbabbleError, match=r"two or more microphones.*auto"):
+        unbabble.separate(voices(1, 2)[0], RATE, method=method)
 
 
 @pytest.mark.parametrize(

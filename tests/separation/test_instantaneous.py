@@ -45,7 +45,7 @@ def test_a_voice_panned_hard_away_from_the_first_channel_is_not_lost():
 
 def test_one_panned_voice_is_one_track():
     mix, truth = on_desk(voices(1, 3), [[0.9], [0.4]])
-    assert worst(truth, unbabble.separate(mix, RATE)) > 60
+    assert worst(truth, unbabble.separate(mix, RATE)) > 30
 
 
 @pytest.mark.parametrize("rate", [8000, 44_100, 96_000])

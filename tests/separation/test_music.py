@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from mixtures import RATE, in_room, on_desk, talkers
+from mixtures import RATE, in_room, on_desk, talkers, worst
 from synthetic import decibels
 
 from unbabble.dsp.source import ArraySource
@@ -57,3 +57,10 @@ def test_a_source_is_speechless_only_beside_one_with_speech():
 def test_talkers_share_the_centre_only_if_all_of_them_do(speech, centred):
     setup = find_setup(ArraySource((speech() + np.stack([music(0), music(1)]) / 2).astype(np.float32), RATE), None)
     assert shares_the_centre(setup.mics, setup.patches) == centred
+
+
+def test_a_mixed_show_is_separated_by_voice():
+    show = dialogue().sum(axis=0) + np.stack([music(0), music(1)]) / 3
+    result = separate_source(ArraySource(show.astype(np.float32), RATE), 2)
+    assert result.findings.kind == "one microphone"
+    assert worst(dialogue(), voices_of(result)) > 6

@@ -16,7 +16,7 @@ from unbabble.jobs.report import DEFAULTS, Finding, Options, PathLike, Progress,
 from unbabble.jobs.sources import Watched, describe
 from unbabble.jobs.turns import as_rows, asked_extension, lanes, turns_extension, turns_text
 from unbabble.jobs.voices import Voices, by_person, load_voices, voice_files
-from unbabble.speakers import diarize_source
+from unbabble.separation.diarizing import diarize_source
 
 
 def diarize_files(

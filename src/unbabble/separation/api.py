@@ -1,8 +1,9 @@
 """The public calls for recordings."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from numbers import Integral
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,21 +20,25 @@ from unbabble.separation.setup import Setup, find_setup
 from unbabble.separation.split import Blocks
 from unbabble.separation.stretches import STAGE
 
+if TYPE_CHECKING:
+    from unbabble.extraction import Voice
+
 METHODS = ("auto", "iva", "kurtosis")
+MOST_BY_SOUND = 32
 
 
 def separate(audio: ArrayLike, rate: int, speakers: int | None = None, method: str = "auto") -> Floats:
-    """Split (microphones, samples) into (speakers, samples), each voice as the first live microphone hears it.
+    """Split a recording into (speakers, samples), each voice as the first live microphone hears it.
 
     Args:
-        audio: Two or more channels that each hear everybody.
+        audio: (microphones, samples) that each hear everybody, or (samples,) from one.
         rate: Samples per second.
-        speakers: How many voices there are, up to 8. Left out, they are counted.
+        speakers: How many voices there are: up to 8, or 32 on one microphone. Left out, they are counted.
         method: "auto" is the best for any mixture. "iva" is quicker in rooms, and needs a microphone per voice.
             "kurtosis" is De Leon and Ma's, for instantaneous mixtures whose gains may change.
     """
-    source = ArraySource(as_channels(audio), check_rate(rate))
-    return voices_of(separate_source(source, speakers, method))
+    voices = voices_of(separate_source(ArraySource(as_channels(audio), check_rate(rate)), speakers, method))
+    return np.pad(voices, ((0, speakers - len(voices)), (0, 0))) if speakers and speakers > len(voices) else voices
 
 
 def voices_of(result: Result[Findings]) -> Floats:
@@ -45,35 +50,41 @@ def voices_of(result: Result[Findings]) -> Floats:
     return voices
 
 
-def separate_source(source: Source, speakers: int | None = None, method: str = "auto") -> Result[Findings]:
-    """`separate` for a recording of any length: one mono track per voice, whose blocks come in step."""
+def separate_source(
+    source: Source, speakers: int | None = None, method: str = "auto", voices: "Mapping[str, Voice] | None" = None
+) -> Result[Findings]:
+    """`separate` for a recording of any length: one mono track per voice, whose blocks come in step.
+
+    Where people are told apart by their sound, `Findings.diarization` says which of them are the `voices`.
+    """
     check_method(method, METHODS)
-    speakers = check_speakers(speakers)
-    if source.channels < 2:
-        raise one_microphone_error("this recording is mono")
+    speakers = check_speakers(speakers, MOST_BY_SOUND)
+    if source.channels == 1:
+        return _by_sound(Findings("one microphone", 0, source), speakers, method, voices)
     with serial_blas():
         setup = find_setup(source, speakers)
-        return _by_place(setup, speakers, method) if setup.mics.channels > 1 else _nothing_to_split(setup, speakers)
+        if not setup.mics.chosen:
+            return _silence(setup, speakers or 1)
+        if setup.mics.channels == 1 or (method == "auto" and setup.centred):
+            return _by_sound(setup.findings("one microphone"), speakers, method, voices)
+        return by_place(setup, check_speakers(speakers), method)
 
 
 def count_talkers(source: Source) -> int:
     """From how many places people speak. One microphone, or copies of it, gives 1."""
     with serial_blas():
         setup = find_setup(source, None)
-        return split(setup.mics, setup.patches, None, "auto")[1].count if setup.mics.channels > 1 else 1
+        return split(setup.mics, setup.patches, None, "auto")[1].count if setup.has_places else 1
 
 
-def check_speakers(speakers: int | None) -> int | None:
+def check_speakers(speakers: int | None, most: int = MAX_SPEAKERS) -> int | None:
     """Return the number of voices as an integer, or refuse it."""
-    if speakers is not None and (not isinstance(speakers, Integral) or not 1 <= speakers <= MAX_SPEAKERS):
-        raise UnbabbleError(f"the number of speakers is {speakers!r}; give a whole number from 1 to {MAX_SPEAKERS}")
+    if speakers is not None and (not isinstance(speakers, Integral) or not 1 <= speakers <= most):
+        raise UnbabbleError(
+            f"the number of speakers is {speakers!r}; give a whole number from 1 to {MAX_SPEAKERS}, "
+            f"or to {MOST_BY_SOUND} for a recording from one microphone"
+        )
     return None if speakers is None else int(speakers)
-
-
-def one_microphone_error(cause: str) -> UnbabbleError:
-    return UnbabbleError(
-        f"separate needs two or more microphones, and {cause}; to take a voice out of one, use extract"
-    )
 
 
 def _tracks(count: int, blocks: Blocks, findings: Findings) -> Result[Findings]:
@@ -85,16 +96,29 @@ def _tracks(count: int, blocks: Blocks, findings: Findings) -> Result[Findings]:
     return Result([Shape.of(findings.mixture)] * count, render, findings)
 
 
-def _nothing_to_split(setup: Setup, speakers: int | None) -> Result[Findings]:
-    mics, count, findings = setup.mics, speakers or 1, setup.findings("instantaneous")
-    if not mics.chosen:
-        return _tracks(count, lambda: (np.zeros((count, b.shape[1]), np.float32) for b in mics.blocks(STAGE)), findings)
-    if not mics.panned or count > 1:
-        raise one_microphone_error(f"only channel {mics.chosen[0] + 1} of this recording has a sound of its own")
-    return _tracks(1, lambda: (block * mics.levels for block in mics.blocks(STAGE)), findings)
+def _silence(setup: Setup, count: int) -> Result[Findings]:
+    def blocks() -> Iterator[Floats]:
+        return (np.zeros((count, block.shape[1]), np.float32) for block in setup.source.blocks(STAGE))
+
+    return _tracks(count, blocks, setup.findings("instantaneous"))
 
 
-def _by_place(setup: Setup, speakers: int | None, method: str) -> Result[Findings]:
+def _by_sound(
+    findings: Findings, speakers: int | None, method: str, voices: "Mapping[str, Voice] | None"
+) -> Result[Findings]:
+    if method != "auto":
+        raise UnbabbleError(
+            f"the method {method} needs two or more microphones, and this recording has the sound of one; "
+            "leave the method at auto"
+        )
+    from unbabble.separation.one_microphone import separate_one_microphone
+
+    result = separate_one_microphone(findings.mixture, speakers, voices)
+    return Result(result.shapes, result.render, replace(findings, diarization=result.findings))
+
+
+def by_place(setup: Setup, speakers: int | None, method: str) -> Result[Findings]:
+    """Separate two or more microphones."""
     kind, voices = split(setup.mics, setup.patches, speakers, method)
     findings = replace(setup.findings(kind), panned_away=voices.panned_away, other_sources=voices.other_sources)
     blocks = voices.blocks

@@ -2,11 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from unbabble.dsp.source import Source
 
-Kind = Literal["instantaneous", "room"]
+if TYPE_CHECKING:
+    from unbabble.speakers import Diarization
+
+Kind = Literal["instantaneous", "room", "one microphone"]
 
 
 @dataclass(frozen=True)
@@ -31,9 +34,10 @@ class Outage:
 class Findings:
     kind: Kind  # how the voices were mixed
     reference: int  # the channel whose level and timing the voices have
-    mixture: Source  # the mono sound that was split: the reference, with others standing in while it is dead
+    mixture: Source  # the mono sound that was split: the reference with its stand-ins, or the middle of stereo
     unused: Sequence[Unused] = ()
     panned_away: Mapping[int, int] = field(default_factory=dict)  # voice -> the other channel whose level it has
     other_sources: int = 0  # that were counted, but hold no speech and have no track
     outages: Sequence[Outage] = ()
     one_microphone_seconds: float = 0.0  # for which outages left the voices to be told apart by their sound alone
+    diarization: "Diarization | None" = None  # of one microphone, with a person for each track

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from unbabble.dsp.source import Source
+from unbabble.separation.centre import shares_the_centre
 from unbabble.separation.findings import Findings, Kind, Unused
 from unbabble.separation.instantaneous.directions import ALL_FRAMES, FEW_FRAMES, Patches, is_instantaneous
 from unbabble.separation.instantaneous.recording import UNHEARD
@@ -24,13 +25,27 @@ class Setup:
     def patches(self) -> Patches:
         return Patches(self.mics, FEW_FRAMES)
 
+    @functools.cached_property
+    def centred(self) -> bool:
+        return shares_the_centre(self.mics, self.patches)
+
+    @property
+    def has_places(self) -> bool:
+        """Whether the talkers may be told apart by where they are."""
+        return self.mics.channels > 1 and not self.centred
+
     def findings(self, kind: Kind) -> Findings:
-        reference, plan = next(iter(self.mics.chosen), 0), self.plan
+        chosen, plan = self.mics.chosen or [0], self.plan
         if plan is None:
-            return Findings(kind, reference, Mixdown(self.source, {reference: 1}), self.mics.unused)
+            heard = chosen if kind == "one microphone" else chosen[:1]
+            return Findings(
+                kind, chosen[0], Mixdown(self.source, dict.fromkeys(heard, 1 / len(heard))), self.mics.unused
+            )
         alone = sum(part.stop - part.start for part in plan.parts if len(part.channels) == 1) / self.source.rate
-        mixture = Switched(self.source, plan.parts, plan.gains)
-        return Findings(kind, reference, mixture, self.mics.unused, outages=plan.outages, one_microphone_seconds=alone)
+        found = Findings(
+            kind, chosen[0], Switched(self.source, plan.parts, plan.gains), self.mics.unused, outages=plan.outages
+        )
+        return found if kind == "one microphone" else replace(found, one_microphone_seconds=alone)
 
 
 def find_setup(source: Source, speakers: int | None) -> Setup:
@@ -50,7 +65,7 @@ def _only_panned(setup: Setup, plan: Plan, speakers: int | None) -> bool:
     mics = setup.mics
     if mics.channels < 2:
         return mics.panned or not mics.chosen
-    if not is_instantaneous(mics, setup.patches):
+    if setup.centred or not is_instantaneous(mics, setup.patches):
         return False
     gains = np.abs(Patches(mics, ALL_FRAMES).peaks(None))
     unheard = {mics.chosen[k] for k in np.nonzero(gains < UNHEARD * gains.max(axis=0))[0]}

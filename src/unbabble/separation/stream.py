@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from unbabble.dsp.arrays import Floats, check_method, check_rate
 from unbabble.dsp.stream import Copyable, stream_block
 from unbabble.errors import UnbabbleError
-from unbabble.separation.api import METHODS, check_speakers, one_microphone_error
+from unbabble.separation.api import METHODS, check_speakers
 from unbabble.separation.methods import check_enough_microphones
 from unbabble.separation.microphones import MAX_MICS
 
@@ -35,7 +35,9 @@ class SeparateStream(Copyable):
     def __init__(self, rate: int, channels: int, speakers: int | None = None, *, method: str = "auto") -> None:
         check_method(method, METHODS)
         if channels == 1:
-            raise one_microphone_error("this stream has one")
+            raise UnbabbleError(
+                "a stream needs two or more microphones to separate; to take a voice out of one, use extract"
+            )
         if not isinstance(channels, Integral) or not 2 <= channels <= MAX_MICS:
             raise UnbabbleError(f"the number of channels is {channels!r}; give a whole number from 2 to {MAX_MICS}")
         self.rate, self.channels = check_rate(rate), int(channels)

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-from unbabble.dsp.arrays import Floats, as_channels, bridged, check_rate, dilated, runs
+from unbabble.dsp.arrays import Floats, bridged, dilated, runs
 from unbabble.dsp.pool import serial_blas
-from unbabble.dsp.source import ArraySource, Source
+from unbabble.dsp.source import Source
 from unbabble.errors import UnbabbleError
 from unbabble.speakers.clustering import Cluster, cluster
 from unbabble.speakers.decoding import decode
@@ -101,30 +101,16 @@ class Diarization:
 def diarize_source(
     source: Source, speakers: int | None = None, voices: Mapping[str, Sample] | None = None
 ) -> Diarization:
-    """`diarize` for a recording of any length, with all that was found."""
+    """By sound alone, for a recording of any length."""
     if speakers is not None and speakers not in range(1, MAX_SPEAKERS + 1):
         raise UnbabbleError(f"the number of speakers is {speakers!r}; give a whole number from 1 to {MAX_SPEAKERS}")
     with serial_blas():
         hearing = hear(source, best_models())
-        found = arrange(hearing, source.samples / source.rate, speakers and int(speakers))
-        return replace(found, matches=_one_each({name: found.match(voice) for name, voice in (voices or {}).items()}))
+        return with_matches(arrange(hearing, source.samples / source.rate, speakers and int(speakers)), voices)
 
 
-def diarize(
-    audio: ArrayLike, rate: int, speakers: int | None = None, voices: Mapping[str, Sample] | None = None
-) -> list[Turn]:
-    """Say who speaks when. Turns come in the order of their starts, and may overlap.
-
-    Args:
-        audio: (samples,) or (channels, samples).
-        rate: Samples per second.
-        speakers: How many people speak. They are counted if this is not given.
-        voices: A `Voice` by name. The turns of a person who is found to be that voice carry the name.
-    """
-    for name, voice in (voices or {}).items() if isinstance(voices, Mapping | None) else [(None, None)]:
-        if not isinstance(name, str) or not hasattr(voice, "audio"):
-            raise UnbabbleError('voices must map names to voices; give, say, {"Ann": unbabble.Voice.load("ann.voice")}')
-    return diarize_source(ArraySource(as_channels(audio), check_rate(rate)), speakers, voices).turns
+def with_matches(found: Diarization, voices: Mapping[str, Sample] | None) -> Diarization:
+    return replace(found, matches=_one_each({name: found.match(voice) for name, voice in (voices or {}).items()}))
 
 
 def arrange(hearing: Hearing, seconds: float, count: int | None) -> Diarization:
@@ -146,7 +132,7 @@ def arrange(hearing: Hearing, seconds: float, count: int | None) -> Diarization:
     nearest = main[np.searchsorted((steps[1:] + steps[:-1]) / 2, np.arange(length))]
     if len(people) > 1:
         _add_second_speakers(active, lead, runs((hearing.overlap > OVERLAP_FROM) & active.any(axis=0)))
-    return Diarization(seconds, hearing, people, np.stack([_whole(flags) for flags in active]), nearest, lead)
+    return Diarization(seconds, hearing, people, np.stack([whole_turns(flags) for flags in active]), nearest, lead)
 
 
 def _add_second_speakers(active: Flags, lead: Floats, overlaps: Sequence[Sequence[int]] | NDArray[np.intp]) -> None:
@@ -157,7 +143,7 @@ def _add_second_speakers(active: Flags, lead: Floats, overlaps: Sequence[Sequenc
         active[np.where(mains[:, start:stop], -np.inf, odds[:, None]).argmax(axis=0), np.arange(start, stop)] = True
 
 
-def _whole(flags: Flags) -> Flags:
+def whole_turns(flags: Flags) -> Flags:
     """With short pauses filled in, and then the briefest turns left out, unless that is all there is."""
     whole = bridged(flags, LONGEST_PAUSE)
     for start, stop in runs(whole):
