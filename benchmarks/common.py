@@ -1,7 +1,5 @@
 """What the benchmarks share: the recordings and scenes in `../shared`, a stopwatch, and tables."""
 
-import resource
-import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -32,20 +30,6 @@ def best_time(work: Callable[[], object], repeats: int = 3, clock: Callable[[], 
         work()
         times.append(clock() - began)
     return min(times)
-
-
-def command_cost(*arguments: object) -> tuple[float, float, int]:
-    """The wall seconds, processor seconds and peak MB of `unbabble ARGUMENTS`."""
-    # A fresh process starts the command, because a child's peak memory includes its parent's.
-    starter = (
-        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=sys.stderr); "
-        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-    )
-    command = [sys.executable, "-c", starter, sys.executable, "-m", "unbabble", *map(str, arguments)]
-    began, before = time.perf_counter(), resource.getrusage(resource.RUSAGE_CHILDREN)
-    peak = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
-    wall, after = time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN)
-    return wall, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, int(peak) // 1024
 
 
 def rnnoise(blocks: Iterable[np.ndarray]) -> None:

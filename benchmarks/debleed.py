@@ -12,7 +12,8 @@ import pyroomacoustics as pra
 import soundfile
 import soxr
 from bleed_scenes import RATE, on_own_clock, scenes, table, with_quiet_sounds
-from common import best_time, command_cost, print_table, yardstick
+from command import run
+from common import best_time, print_table, yardstick
 from threadpoolctl import threadpool_limits
 
 import unbabble
@@ -118,7 +119,7 @@ def hour() -> None:
                 with soundfile.SoundFile(path, "w", 48_000, 1, "PCM_24") as file:
                     for n in range(minutes // 5):
                         file.write(drifting.resample_chunk(wide[0 if n else round(late * 48_000) :]))
-            wall, used, peak = command_cost("debleed", *paths, "-o", Path(folder, str(minutes)))
+            wall, used, peak = run("debleed", *paths, "-o", Path(folder, str(minutes)))
             rows.append((minutes, wall, used, 60 * minutes / wall, peak))
     print_table(("Minutes", "Wall s", "Processor s", "Times real time", "Peak MB"), rows)
 

@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 import soundfile
 import soxr
-from common import AUDIO, best_time, command_cost, print_table, yardstick
+from command import run
+from common import AUDIO, best_time, print_table, yardstick
 from nara_wpe.utils import istft, stft
 from nara_wpe.wpe import wpe
 from scipy.signal import butter, fftconvolve, sosfilt
@@ -132,7 +133,7 @@ def hour() -> None:
             with soundfile.SoundFile(path := Path(folder, f"{minutes}.wav"), "w", 48_000, 2, "PCM_24") as file:
                 for _ in range(minutes):
                     file.write(minute)
-            rows.append((minutes, *command_cost("dereverb", path)))
+            rows.append((minutes, *run("dereverb", path)))
     print_table(("Minutes", "Wall s", "Processor s", "Peak MB"), rows)
 
 

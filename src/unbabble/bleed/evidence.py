@@ -30,6 +30,7 @@ BEST = 6  # decibels under the greatest excess, down to which moments are probed
 OWN = 8  # decibels of excess that two microphones on one person do not reach, though the head turns
 ECHO = slice(8, 320)  # samples from the direct sound, 2 to 80 ms, in which the room's echo is compared
 FOUND = (16, 48)  # times chance: standard deviations, and a term over the count for the long tail of a few probes
+LEAST_CHANCE = 0.7 / PROBE  # of the squared correlation; a gated track's silence would make it seem lower
 FOUND_AGAIN = 0.25  # of that, at a lag that is known beforehand
 SAME_LAG = 3  # samples, under 1 ms
 AS_HIGH = 0.8  # of the highest peak
@@ -131,7 +132,7 @@ class Timeline:
         energies = np.maximum(energies, 0.1 * energies.max(axis=1, keepdims=True)) * np.vecdot(sought, sought)[:, None]
         profile = np.mean(np.square(scores) * SIZE / (energies + 1), axis=0)
         peak = ECHO.stop + int(profile[ECHO.stop : -ECHO.stop].argmax())
-        chance = float(np.median(profile[profile > 0])) if profile.any() else 0.0
+        chance = max(float(np.median(profile)), LEAST_CHANCE)
         return Echo(profile, chance * (1 + FOUND[0] * np.sqrt(2 / len(starts)) + FOUND[1] / len(starts)), peak)
 
 

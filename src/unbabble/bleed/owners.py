@@ -16,7 +16,7 @@ DIRECT = 0.65  # the likeness from which a track may hold another's sound by wir
 LESS_ALIKE = 0.1  # by which two parts of a mix are less like each other than like the mix
 IN_STEP = 0.0006  # seconds, 20 cm of air
 WETTER = 3  # standard deviations, from which one track surely has more of the room than another
-FARTHER = 4.5  # the same, between the two directions, from which even a louder track is the farther one
+CLEARER = 0.2  # in likeness: the talker's own track picks the moments in which the shared sound is clearest
 LEAST_OWN = (1.5, 0.01)  # seconds, and share of the track, that sound which leaks nowhere must fill: a bump does not
 SELECTIVE = 8  # decibels by which a second microphone hears its person over anybody else
 LESS_SELECTIVE = 9  # and by which it may fall short of the first one in that
@@ -43,7 +43,8 @@ def find_owners(timeline: Timeline, tracks: Sequence[int]) -> Owners:
         if found := [k for k in evidence if _is_mix(k, evidence)]:
             mixes.add(worst := min(found, key=lambda k: evidence[k].excess))
         elif found := [k for k in evidence if not _has_owner(k, evidence, timeline.seconds(k))]:
-            spare.append(worst := min(found, key=lambda k: evidence[k].excess))
+            distant = [k for k in found if any(e.found and e.wetter < -WETTER for e in evidence[k].echoes.values())]
+            spare.append(worst := min(distant or found, key=lambda k: evidence[k].excess))
         else:
             break
         left.remove(worst)
@@ -65,9 +66,10 @@ def _has_owner(track: int, evidence: Mapping[int, Evidence], seconds: float) -> 
         if _same_sound(track, other, evidence):
             back = evidence[other].echoes[track]
             by_wire = back.likeness > DIRECT
-            nearer = echo.wetter > WETTER and not by_wire
+            nearer = (echo.wetter > WETTER and not by_wire) or echo.likeness > back.likeness + CLEARER
+            farther = back.wetter > WETTER and not by_wire and abs(echo.delay + back.delay) < NO_TRAVEL
             # With no room between them, only levels can tell. A compressor lifts quiet moments, but not past loud ones.
-            louder = own.excess > OWN and own.louder and (by_wire or back.wetter - echo.wetter < FARTHER)
+            louder = own.excess > OWN and own.louder and not farther
             if not nearer and not louder:
                 return False
     leaks = any(echo.found for echo in own.echoes.values())

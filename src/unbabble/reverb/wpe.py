@@ -21,8 +21,8 @@ MAX_MICROPHONES = max(TAPS)
 BAND = 128  # bins, 2.7 kHz
 TOP = 9 * BAND  # 24 kHz; what lies above is left as it is
 TREBLE = ((BAND, 4 * BAND), (1.0, 0.4))  # the share of the taps, by a band's first bin: the treble dies away sooner
-ITERATIONS = 2
-PRECISION, GROWTH = 2.0, 1.2  # of the first tap's prior, and its factor from each tap to the next
+ITERATIONS = (2, 3)  # for one microphone, where a third gains nothing, and for several
+PRECISION, GROWTH = 1.0, 1.2  # of the first tap's prior, and its factor from each tap to the next
 LOADING = 5e-5  # of the diagonal, to outweigh float32's rounding
 LEAST_VARIANCE = 2e-3  # of a bin's mean power, so that a few near-silent frames do not decide the filter
 MUTED = 1e-9  # of the same: a gate or an edit, which says nothing of the room
@@ -47,7 +47,7 @@ def _dry_band(spectra: Spectra, shares: Floats, low: int, high: int) -> None:
     shares, precision = np.pad(shares, ((0, 0), (edge, edge))), PRECISION * GROWTH ** np.arange(taps, dtype=np.float32)
     heard = variance = _variance(x)
     present, dry = heard > MUTED, np.empty_like(x)
-    for _ in range(ITERATIONS):
+    for _ in range(ITERATIONS[microphones > 1]):
         filters = fit(x, present / (variance + np.float32(LEAST_VARIANCE)), shares, DELAY, precision, LOADING)
         subtract_echo(x, filters, shares, DELAY, dry)
         variance = _variance(dry)
