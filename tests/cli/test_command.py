@@ -62,7 +62,7 @@ def test_the_demo_needs_no_input_and_can_run_again(folder, capsys):
         ("extract street.wav --output=-", 1, "unbabble live"),
         ("extract none.wav", 1, "no such file"),
         ("extract .", 1, "with -o"),
-        ("separate street.wav", 1, "extract"),
+        ("separate street.wav --method iva", 1, "two or more microphones"),
         ("debleed street.wav", 1, "one track per person"),
         ("enroll street.wav street.wav --start 1", 1, "one recording"),
         ("enroll street.wav --span 1", 2, "START-END"),

@@ -155,10 +155,10 @@ def test_two_inputs_never_share_an_output(tmp_path, options):
 
 def test_separate_takes_a_folder(tmp_path):
     save(tmp_path / "in/x/table.wav", [[1, 0.5], [0.4, 1]] @ np.stack([speech(3), speech(3, "second")]))
-    save(tmp_path / "in/mono.wav", noisy(1))
+    (tmp_path / "in/broken.wav").write_text("not sound")
     report = jobs.run_folder("separate", tmp_path / "in", tmp_path / "out", speakers=2)
     assert listing(tmp_path / "out") == ["x", "x/table.voice-1.wav", "x/table.voice-2.wav"]
-    assert [path.name for path in report.failed] == ["mono.wav"]
+    assert [path.name for path in report.failed] == ["broken.wav"]
     assert len(jobs.run_folder("separate", tmp_path / "in", tmp_path / "out").skipped) == 1
 
 

@@ -86,10 +86,12 @@ def test_microphones_on_separate_recorders_are_aligned_before_separating(tmp_pat
     assert max(decibels(podcast.truth[0], load(path)[0]) for path in report.paths()) > 14
 
 
-def test_mono_is_pointed_to_extract_and_leaves_nothing(tmp_path):
+def test_a_refusal_leaves_nothing(tmp_path):
     source = save(tmp_path / "a.wav", noisy(2))
     with pytest.raises(UnbabbleError, match="extract"):
         jobs.debleed_files([source], tmp_path / "out")
+    with pytest.raises(UnbabbleError, match="two or more microphones"):
+        jobs.separate_files([source], tmp_path / "out", method="iva")
     for job in (jobs.separate_files, jobs.debleed_files):
         with pytest.raises(UnbabbleError, match="give a folder"):
             job([source, source], tmp_path / "out.wav")

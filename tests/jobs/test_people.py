@@ -63,7 +63,7 @@ def test_what_diarize_cannot_write_is_refused(folder, settings, cause):
     assert listing(folder) == ["Bo Lee.voice", "in", "in/call.wav"]
 
 
-@pytest.mark.parametrize("mixing", [[[1, 0.6], [0.4, 1]]])
+@pytest.mark.parametrize("mixing", [[[1, 0.6], [0.4, 1]], [[1, 1]]])
 def test_separate_names_the_file_of_a_known_voice(folder, mixing):
     source = save(folder / "table.wav", mixing @ dialogue(), subtype="FLOAT")
     report = jobs.separate_files([source], "out", speakers=2, voices=["Bo Lee.voice"], save_voices=True)

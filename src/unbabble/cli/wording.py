@@ -5,6 +5,7 @@ from unbabble.jobs import Finding
 REMEDIES = {
     "speechless_track": "if it is music, give it as --music, --intro or --outro",
     "voice_not_saved": "`unbabble enroll --span` can take parts that you choose",
+    "speechless_source": "if it should have one, give --speakers",
     "counted": "if that is wrong, give --speakers",
 }
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -26,6 +27,9 @@ from unbabble.jobs.voices import Voices, by_person, load_voices, voice_files
 from unbabble.media import format_of
 from unbabble.mixing import activity
 from unbabble.separation import Findings, separate_source
+
+if TYPE_CHECKING:
+    from unbabble.speakers import Diarization
 
 FAULTS = {
     "silent": "is silent",
@@ -63,12 +67,15 @@ def separate_files(
         picture = options.plot and Picture(files, options, progress)
         microphones = on_one_clock([open_channels(path, options, progress) for path in paths], progress)
         source, like, wanted = microphones.source, microphones.like, load_voices(known, progress)
-        separation = separate_source(Watched(source, progress), speakers, method)
+        separation = separate_source(Watched(source, progress), speakers, method, wanted)
         findings, count, tracks = separation.findings, len(separation.shapes), list[Watched]()
-        if wanted or save_voices:
+        heard = findings.diarization  # only of one microphone
+        if (wanted and not heard) or save_voices:
             stored = files.store(separation, first)
             separation, tracks = replayed(separation, stored, progress), [Watched(each, progress) for each in stored]
-        matches, model = match_tracks(tracks, wanted) if wanted else ({}, None)
+        matches, model = (heard.matches, heard.model) if heard else ({}, None)
+        if wanted and not heard:
+            matches, model = match_tracks(tracks, wanted)
         named = {match.person: person for person, match in matches.items()}
         people = [named.get(k, f"voice-{k + 1}") for k in range(count)]
         targets, mono = [folder / f"{name}.{person}{suffix}" for person in people], Channel(source, 0)
@@ -80,15 +87,20 @@ def separate_files(
         if options.dereverb:
             separation = dried(separation, [path.name for path in targets], files, progress)
         spoken = _write(separation, results, rest)
-        turns = _turns_by_level(spoken, people, source.samples / source.rate)
+        turns = _turns_of(heard, people) if heard else _turns_by_level(spoken, people, source.samples / source.rate)
         if picture:
             sounds = [(person, voice.sound, 0.0) for person, voice in zip(people, results, strict=True)]
-            heard = f"Microphone {findings.reference + 1}", findings.mixture, 0.0
-            picture.draw(paths[0].name, [heard, *sounds], lanes(turns))
+            mixture = f"Microphone {findings.reference + 1}", findings.mixture, 0.0
+            picture.draw(paths[0].name, [mixture, *sounds], lanes(turns))
     told = [*microphones.findings, *_channel_findings(findings, microphones.labels)]
     told += _voice_findings(findings, microphones.labels, count, method)
-    if speakers is None:
-        told.append(Finding("counted", f"Counted {count} voice{'s' * (count > 1)}.", {"speakers": count}))
+    if not turns:
+        told.append(Finding("no_speech", f"No speech was found in {paths[0].name}.", warning=True))
+    elif speakers is None:
+        text = f"Counted {count} voice{'s' * (count > 1)}{f', by {model}' if heard else ''}."
+        told.append(Finding("counted", text, {"speakers": count}))
+    elif count < speakers:
+        told.append(Finding("fewer", f"Only {count} of the {speakers} people could be told apart.", warning=True))
     told += match_findings(matches, str(model))
     for stale in (names.voice_name(folder, name, k + 1, suffix) for k in range(count + 1)):
         if stale not in targets and stale.exists():
@@ -122,6 +134,10 @@ def _write(separation: Result[Findings], voices: Sequence[Track], rest: Track | 
             if k == len(voices) - 1:
                 rest.write(left)
     return np.array([each.powers for each in levels])
+
+
+def _turns_of(heard: "Diarization", people: Sequence[str]) -> list[Label]:
+    return [(start, end, people[heard.names.index(name)]) for start, end, name in heard.turns]
 
 
 def _turns_by_level(powers: Powers, people: Sequence[str], seconds: float) -> list[Label]:
