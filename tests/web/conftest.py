@@ -8,6 +8,7 @@ from fastapi.testclient import TestClient
 from playwright.sync_api import expect
 from recordings import RATE, noisy, save, speech
 from sound_server import INSTALLED, pulse_audio
+from synthetic import dialogue
 from web.browsing import CHROMIUM, chromium, serving, until
 
 from unbabble.jobs import make_example
@@ -71,6 +72,7 @@ def sounds(tmp_path_factory):
         "bob": speech(7, "second_enrol"),
         "three": np.array([[0.9, 0.5, 0.4], [0.2, 0.9, 0.1], [0.6, 0.7, 0.8]]) @ voices,
         "table": np.array([[0.9, 0.5], [0.4, 0.8]]) @ np.stack([first, second]),
+        "call": dialogue().sum(axis=0),
         "host": close[0],
         "guest": close[1],
         "show": close,

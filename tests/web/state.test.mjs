@@ -66,7 +66,7 @@ test("whatever the user does, no unsaved result goes, and none passes for what i
   for (let walk = 0; walk < 200; walk++) {
     const state = started();
     const [inputs, wanted] = [new Map(), new Map()]; // by result, what made it; by that, the result to be kept
-    const now = () => [state.job, state.recordings.map(({ id }) => id), { extract: state.voices.map(({ id }) => id), separate: state.settings.speakers }[state.job]].join("|");
+    const now = () => [state.job, state.recordings.map(({ id }) => id), { extract: state.voices.map(({ id }) => id), separate: [state.settings.speakers, state.voices.map(({ id }) => id)] }[state.job]].join("|");
     const actions = [
       () => state.setRecordings([...state.recordings, file("recording")], ANY),
       () => state.setRecordings(state.recordings.slice(1), ANY),

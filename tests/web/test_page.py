@@ -1,5 +1,6 @@
 """Each job on the page, in real Chromium, against a real server."""
 
+import csv
 import zipfile
 
 import numpy as np
@@ -7,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 from recordings import RATE, ffmpeg, load, needs_ffmpeg, probe, save, speech
 from scipy.signal import fftconvolve
-from synthetic import decibels
+from synthetic import decibels, dialogue
 from web.browsing import (
     answer_with,
     button,
@@ -93,27 +94,50 @@ def test_switching_by_keyboard_loses_no_sample(page, examples, tmp_path):
     assert set(matched) == {0, 1, 2}
 
 
-def test_people_can_be_heard_renamed_saved_and_kept(page, sounds, tmp_path):
-    choose(page, "Choose files", sounds.table)
+def test_people_on_one_microphone_can_be_heard_renamed_saved_and_kept(page, sounds, tmp_path):
+    choose(page, "Choose files", sounds.call)
+    pick_job(page, "Split voices")
+    page.get_by_label("How many talk?").select_option("2")
     run(page)
     expect(page.locator(".lane strong")).to_have_text(["Original", "Voice 1", "Voice 2", "Removed"])
-    expect(page.locator("#notes")).to_contain_text("If that is wrong, set “How many talk?”")
     page.get_by_label("Name of Voice 2").click()
     page.keyboard.press("ControlOrMeta+a")
     page.keyboard.type("Bo 1/b")
     expect(page.locator(".lane strong")).to_have_text(["Original", "Voice 1", "Bo 1/b", "Removed"])
+    expect(button(page, "Download call.Bo 1_b.wav")).to_be_visible()
     page.get_by_label("Name of Voice 2").fill("Bob")
+    assert page.get_by_label("When: Bob").evaluate(PAINTED) == pytest.approx(0.5, abs=0.15)
     button(page, "Listen to Bob").click()
     expect(page.get_by_role("radio", name="Bob")).to_be_checked()
+    assert position(page) > 4
     button(page, "Pause").click()
 
-    with zipfile.ZipFile(download(page, "table.zip", tmp_path, by="Download all")) as archive:
-        assert archive.namelist() == ["table.voice-1.wav", "table.Bob.wav", "table.residual.wav"]
+    page.get_by_label("Labels for").select_option("csv")
+    with zipfile.ZipFile(download(page, "call.zip", tmp_path, by="Download all")) as archive:
+        assert archive.namelist() == ["call.voice-1.wav", "call.Bob.wav", "call.turns.csv", "call.residual.wav"]
         archive.extractall(tmp_path)
-    assert decibels(0.5 * speech(7, "second"), load(tmp_path / "table.Bob.wav")) > 20
-    assert unbabble.Voice.load(download(page, "Bob.voice", tmp_path)).seconds > 5
+    assert decibels(dialogue()[1], load(tmp_path / "call.Bob.wav")) > 6
+    turns = list(csv.DictReader((tmp_path / "call.turns.csv").read_text().splitlines()))
+    speaking = [
+        [turn["speaker"] for turn in turns if float(turn["start"]) < at < float(turn["end"])] for at in (1, 5.3)
+    ]
+    assert speaking == [["Voice 1"], ["Bob"]]
+    assert unbabble.Voice.load(download(page, "Bob.voice", tmp_path)).seconds > 4
+
     button(page, "Keep only Bob").click()
     expect(page.locator("#origin")).to_contain_text("keeping Bob.voice", timeout=180_000)
+    assert decibels(dialogue()[1], load(download(page, "call.clean.wav", tmp_path))) > 6
+    pick_job(page, "Split voices")
+    run(page)
+    expect(page.locator(".lane strong")).to_have_text(["Original", "Voice 1", "Bob", "Removed"])
+
+
+def test_a_person_at_a_table_can_be_saved_as_a_voice(page, sounds, tmp_path):
+    choose(page, "Choose files", sounds.table)
+    run(page)
+    expect(page.locator("#notes")).to_contain_text("If that is wrong, set “How many talk?”")
+    assert decibels(0.5 * speech(7, "second"), load(download(page, "table.voice-2.wav", tmp_path))) > 20
+    assert unbabble.Voice.load(download(page, "Voice 2.voice", tmp_path)).seconds > 5
 
 
 def test_a_stereo_file_gives_a_file_for_each_person(page, sounds, tmp_path):
@@ -236,14 +260,22 @@ def test_a_job_that_changed_nothing_says_so(page, sounds, tmp_path):
     expect(button(page, "Choose files")).to_be_focused()
 
 
-def test_the_timeline_shows_when_each_voice_speaks(page, sounds):
+def test_the_timeline_shows_each_voice_its_verdict_and_loud_sound_that_went(page, sounds):
     def with_spans(job):
+        verdicts = {"Ana": ("found", [[0, 0.5]]), "Bo": ("unsure", [[0.5, 0.7]]), "Cy": ("absent", [])}
+        voices = [
+            {"name": f"{name}.voice", "verdict": said, "spans": spans} for name, (said, spans) in verdicts.items()
+        ]
         for track in job.get("found", {}).get("tracks", []):
-            track.update(speech=[[0, 1]], voices=[{"name": "Ana.voice", "spans": [[0, 0.5]]}])
+            assert {"speech", "voices", "removed"} <= set(track)
+            track.update(speech=[[0, 1]], voices=voices, removed=[[1.2, 2]])
         return job
 
     choose(page, "Choose files", sounds.street)
+    page.get_by_label("Keep only the person in front").check()
     answer_with(page, with_spans)
     run(page)
-    shares = [page.get_by_label(f"When: {name}").evaluate(PAINTED) for name in ("Ana.voice", "Any speech")]
-    assert shares == pytest.approx([0.25, 0.5], abs=0.01)
+    expect(page.locator("#origin")).to_contain_text("keeping the person in front")
+    expect(page.locator("#spans bdi")).to_have_text(["Any speech", "Ana", "Bounsure", "Cyabsent", "Loud, removed"])
+    shares = [canvas.evaluate(PAINTED) for canvas in page.locator("#spans canvas").all()]
+    assert shares == pytest.approx([0.5, 0.25, 0.1, 0, 0.4], abs=0.01)

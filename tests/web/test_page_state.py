@@ -249,6 +249,17 @@ def test_the_chosen_job_stays_when_tracks_change(page, sounds):
     expect(page.locator("#run")).to_have_text("Split the voices")
 
 
+def test_a_slow_suggestion_holds_nothing_up_and_overrules_nobody(page, sounds):
+    asked = []
+    page.route("**/api/suggestion?*", lambda route: asked.append(route))
+    drop(page, sounds.show)
+    expect(page.locator("#reason")).to_contain_text("Listening")
+    pick_job(page, "Remove echo")
+    asked[0].continue_()
+    expect(page.locator("#jobs .suggested")).to_contain_text("Remove bleed")
+    expect(page.locator("#run")).to_have_text("Remove the echo")
+
+
 def test_long_and_equal_names_can_be_told_apart(page, sounds, tmp_path):
     long = "2027-01-04 The Long Afternoon Podcast, episode 112, raw track"
     (tmp_path / "other").mkdir()

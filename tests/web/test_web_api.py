@@ -1,5 +1,6 @@
 import io
 import logging
+import re
 import threading
 import time
 import zipfile
@@ -161,6 +162,36 @@ def test_news_of_a_model_is_shown_at_once_and_kept(client, sounds, monkeypatch):
     assert news in client.finished(started)["notes"]
 
 
+def test_messages_name_the_users_files_and_no_command(client, sounds, tmp_path):
+    host, guest, table = (client.upload(each)["id"] for each in (sounds.host, sounds.guest, sounds.table))
+    hiss = client.upload(save(tmp_path / "hiss.wav", np.random.default_rng(0).normal(0, 0.03, 6 * RATE)))["id"]
+    done = [
+        client.run("debleed", files=[host, guest, hiss]),
+        client.run("extract", files=[hiss]),
+        client.run("separate", files=[table]),
+    ]
+    refused = [
+        client.run("debleed", files=[host]),
+        client.run("enroll", files=[hiss]),
+        client.run("enroll", files=[host], end=2),
+        client.run("enroll", files=[host, guest], end=2),
+        client.send_file(b"PK\x03\x04 no more", "old.voice"),
+    ]
+    assert any("hiss.wav" in note for note in done[0]["notes"])
+    assert any(note.startswith("The result for hiss.wav is") for note in done[1]["notes"])
+    for text in [*(note for job in done for note in job["notes"]), *(job["error"] for job in refused)]:
+        assert not re.search(r"--\w|\b(extract|enroll|debleed)\b|[Tt]rack \d|[0-9a-f]{32}", text), text
+
+
+def test_diarize_names_a_known_person(client, sounds, tmp_path):
+    voice = client.upload(sounds.bob, "Bob.wav")["id"]
+    job = client.run("diarize", files=[client.upload(sounds.call)["id"]], voices=[voice], speakers=2)
+    assert job["found"]["names"] == ["speaker_1", "Bob"]
+    assert [(row["name"], row["verdict"]) for row in job["found"]["voices"]] == [("Bob.wav", "found")]
+    rows = [line.split("\t") for line in client.get(f"/api/files/{job['files'][0]['id']}").text.splitlines()]
+    assert [who for start, end, who in rows if float(start) < 5.3 < float(end)] == ["Bob"]
+
+
 def test_a_voice_that_is_not_in_the_recording_gives_words_and_no_file(client, examples, root, monkeypatch):
     monkeypatch.setattr(Findings, "voice_missing", True)
     example = examples["extract"]
@@ -280,7 +311,7 @@ def test_the_page_may_load_nothing_from_elsewhere(client):
 
 
 def test_the_manual_names_every_route(client, pytestconfig):
-    manual = (pytestconfig.rootpath / "docs" / "web.md").read_text()
+    manual = (pytestconfig.rootpath / "docs" / "web-api.md").read_text()
     for path, methods in client.get("/openapi.json").json()["paths"].items():
         for method in methods:
             assert f"{method.upper()} {path.replace('{key}', 'ID')}" in manual

@@ -69,7 +69,9 @@ def test_a_port_that_windows_refuses_reads_clearly(monkeypatch, number, words):
 
 @pytest.mark.skipif(not (shutil.which("curl") and shutil.which("jq")), reason="needs curl and jq")
 def test_the_manuals_script_cleans_a_file(tmp_path, examples, pytestconfig):
-    script = re.search(r"```sh\n(api=.*?)```", (pytestconfig.rootpath / "docs" / "web.md").read_text(), re.DOTALL)[1]
+    script = re.search(r"```sh\n(api=.*?)```", (pytestconfig.rootpath / "docs" / "web-api.md").read_text(), re.DOTALL)[
+        1
+    ]
     example = examples["extract"]
     shutil.copy(example.inputs[0], tmp_path / "street.wav")
     with serving(tmp_path) as (_, address):

@@ -1,11 +1,12 @@
 """The HTTP API, and the page's static files."""
 
+import asyncio
 import mimetypes
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
-from fastapi import FastAPI, Query, Request, Response
+from fastapi import FastAPI, HTTPException, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
@@ -99,8 +100,11 @@ def create_app(desk: Desk, max_upload: int = MAX_UPLOAD) -> FastAPI:
         return _floats(desk.file(key).sound.picture(start, end, columns, channel))
 
     @app.get("/api/suggestion")
-    def suggestion(files: Annotated[list[str], Query(min_length=1, max_length=MAX_FILES)]) -> dict[str, Any]:
-        suggested = suggest([desk.file(key).sound for key in files])
+    async def suggestion(files: Annotated[list[str], Query(min_length=1, max_length=MAX_FILES)]) -> dict[str, Any]:
+        try:
+            suggested = await run_in_threadpool(suggest, [desk.file(key).sound for key in files])
+        except asyncio.CancelledError:  # the first can outlast Ctrl-C, which should print no traceback
+            raise HTTPException(503, "unbabble is stopping") from None
         return {**asdict(suggested), "apart": [files[k] for k in suggested.apart]}
 
     @app.post("/api/jobs", status_code=202)

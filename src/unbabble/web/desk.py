@@ -15,7 +15,7 @@ from unbabble.dsp.atomic import writing
 from unbabble.errors import UnbabbleError
 from unbabble.jobs import Cancelled, Finding
 from unbabble.web.files import File, new_id, renamed
-from unbabble.web.model_news import model_news
+from unbabble.web.news import news_to
 from unbabble.web.wording import worded, worded_error
 
 MAX_UNFINISHED = 8
@@ -43,10 +43,11 @@ class Job:
             raise Cancelled
         self.stage, self.share = stage, share
 
-    def tell(self, news: str) -> None:
-        """Show a sentence about a model now, and keep it for the notes."""
+    def tell(self, news: str, of_model: bool) -> None:
+        """Show a sentence now. One about a model also goes into the notes."""
         self.stage, self.share = news, 0.0
-        self.findings.append(Finding("model", news))
+        if of_model:
+            self.findings.append(Finding("model", news))
 
     def new_path(self, name: str, suffix: str = "") -> Path:
         """A place for a file that the client will know as `name`. The path's stem is the file's id."""
@@ -122,7 +123,7 @@ class Desk:
                 return
             job.state, job.stage = "running", "Starting"
         try:
-            with model_news(job.tell):
+            with news_to(job.tell):
                 work(job)
         except Cancelled:
             pass

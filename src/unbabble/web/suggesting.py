@@ -22,7 +22,7 @@ CLOSE_MICROPHONES = 19.0  # dB of swing; more means that each talker is much nea
 TURNS = -0.4  # correlation of two tracks' levels, second by second; less means that their owners take turns
 COUNTED = 20.0  # seconds in which talkers are counted
 
-ONE_TRACK = ("extract", "dereverb", "mix")
+ONE_TRACK = ("extract", "separate", "dereverb", "mix")
 SEVERAL_TRACKS = ("extract", "separate", "debleed", "dereverb", "mix")
 
 
@@ -37,7 +37,7 @@ class Suggestion:
 def suggest(recordings: Sequence[Preview]) -> Suggestion:
     """A guess, and its reason in plain words."""
     if len(recordings) == 1 and recordings[0].channels == 1:
-        return Suggestion("extract", "This is one microphone.", ONE_TRACK)
+        return Suggestion("extract", "This is one microphone. For a file per person, choose “Split voices”.", ONE_TRACK)
     levels = [each.levels(STEP) for each in recordings]
     longest = int(np.argmax([each.seconds for each in recordings]))
     starts = [0 if k == longest else _start_within(each, levels[longest]) for k, each in enumerate(levels)]
@@ -75,7 +75,7 @@ def _judge(recordings: Sequence[Preview], levels: Sequence[Doubles], starts: Seq
         each.excerpt((first + begin - at) * STEP, steps * STEP) for at, each in zip(starts, recordings, strict=True)
     ]
     if _count_talkers(excerpts) < 2:
-        return "extract", "Only one person is heard in the part that was checked."
+        return "extract", "Speech comes from only one place in the part that was checked."
     return "separate", "Several people talk, and every microphone hears them all."
 
 

@@ -13,16 +13,28 @@ NOTHING = -80  # dB by which the highest peak of what was removed lies under the
 LITTLE = -35  # dB by which all that was removed lies under the recording
 
 REMEDIES = {
+    "speechless_source": "You can hear it under “Removed”. If it should have a track, set “How many talk?”.",
     "speechless_track": "If it is music, take it out of the recordings and choose it as the intro, outro or music.",
     "counted": "If that is wrong, set “How many talk?” and split again.",
 }
-FOR_THE_COMMAND = re.compile(r"--\w|`|\bunbabble\.|\b(?:with|use|run) (?:enroll|extract|separate|debleed|dereverb)\b")
+OF_RESULTS = {"far_quieter", "silent_result"}  # on the server, a result is named as its input is
+FOR_THE_COMMAND = re.compile(
+    r"--\w|`|\bunbabble\.|\b(?:with|use|run) (?:enroll|extract|separate|debleed|dereverb|diarize)\b"
+)
 
 
 def worded(findings: Iterable[Finding]) -> list[Finding]:
     """Each finding once, with the control that mends it."""
     once = {finding.text: finding for finding in findings}.values()
-    return [replace(each, text=f"{each.text} {REMEDIES.get(each.kind, '')}".strip()) for each in once]
+    return [replace(each, text=_sentence(each)) for each in once]
+
+
+def _sentence(finding: Finding) -> str:
+    text = finding.text
+    if finding.kind in OF_RESULTS:
+        name = finding.values["name"]
+        text = text.replace(name, f"{'The' if text.startswith(name) else 'the'} result for {name}", 1)
+    return f"{text} {REMEDIES.get(finding.kind, '')}".strip()
 
 
 def worded_error(message: str) -> str:

@@ -1,5 +1,6 @@
 """Orders for files to take away."""
 
+import shutil
 import zipfile
 from collections.abc import Sequence
 from typing import Annotated, Literal
@@ -28,6 +29,11 @@ class Part(Strict):
     people: dict[str, str] = Field(default_factory=dict)
 
     def make(self, job: Job, file: File) -> File:
+        if file.role == "voice":
+            path = job.new_path(name := f"{self.name or file.stem}.voice", ".voice")
+            with writing(path):
+                shutil.copyfile(file.path, path)
+            return File(path.stem, name, "voice", path, file.seconds)
         stem, usual = file.stem, file.format
         if self.channel is not None:
             stem, usual = f"{stem}.channel-{self.channel + 1}", "wav"

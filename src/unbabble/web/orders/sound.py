@@ -1,19 +1,14 @@
-"""Orders that make voices, and that clean or split recordings."""
+"""Orders that make voices, and that clean recordings."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from typing import Annotated, Any, Literal
-
-from pydantic import Field
+from typing import Any, Literal
 
 from unbabble import jobs
+from unbabble.errors import UnbabbleError
 from unbabble.web.desk import Job
 from unbabble.web.files import File
 from unbabble.web.keeping import keep_cleaned, keep_sound, keep_voice
-from unbabble.web.orders.base import MAX_FILES, Name, OnFiles, Strict, paths_of
-
-# Results are kept whole and lossless, so that any strength and format can be made from them.
-OPTIONS = jobs.Options(residual=True, format="wav")
+from unbabble.web.orders.base import OPTIONS, MayDry, Name, OnFiles, Strict, WithVoices, paths_of
 
 
 class Example(Strict):
@@ -38,28 +33,20 @@ class Enroll(OnFiles):
     name: Name | None = None
 
     def run(self, job: Job, files: Sequence[File]) -> None:
+        if len(files) > 1 and (self.start, self.end) != (None, None):
+            raise UnbabbleError("a start and an end mark a stretch of one recording; give only one")
         keep_voice(job, paths_of(files), f"{self.name or files[0].stem}.voice", self.start, self.end)
 
 
-class _MayDry(OnFiles):
-    dereverb: bool = False
-
-    @property
-    def options(self) -> jobs.Options:
-        return replace(OPTIONS, dereverb=self.dereverb)
-
-
-class Extract(_MayDry):
+class Extract(WithVoices, MayDry):
     job: Literal["extract"]
-    voices: Annotated[tuple[str, ...], Field(max_length=MAX_FILES)] = ()
+    main_voice: bool = False
     method: str = "auto"
 
-    def ids(self) -> list[str]:
-        return [*self.files, *self.voices]
-
     def run(self, job: Job, files: Sequence[File]) -> None:
-        recordings, voices = files[: len(self.files)], [file.path for file in files[len(self.files) :]]
-        _clean_each(job, recordings, jobs.extract_file, voices=voices, method=self.method, options=self.options)
+        recordings, voices = self.split(files)
+        settings = {"voices": [voice.path for voice in voices], "main_voice": self.main_voice, "method": self.method}
+        _clean_each(job, recordings, jobs.extract_file, **settings, options=self.options)
 
 
 class Dereverb(OnFiles):
@@ -69,32 +56,7 @@ class Dereverb(OnFiles):
         _clean_each(job, files, jobs.dereverb_file, options=OPTIONS)
 
 
-class Separate(_MayDry):
-    job: Literal["separate"]
-    speakers: Annotated[int, Field(ge=1)] | None = None
-    method: str = "auto"
-
-    def run(self, job: Job, files: Sequence[File]) -> None:
-        report = jobs.separate_files(
-            paths_of(files),
-            job.folder,
-            speakers=self.speakers,
-            method=self.method,
-            options=self.options,
-            progress=job.progress,
-        )
-        job.findings += report.findings
-        job.found = report.found
-        if len(report.paths()) == 1:
-            job.findings.append(
-                jobs.Finding("one_voice", "There is only one voice, so nothing was split.", warning=True)
-            )
-        for k, path in enumerate(report.paths()):
-            keep_sound(job, path, f"{files[0].stem}.voice-{k + 1}.wav", "result", person=f"Voice {k + 1}")
-        keep_sound(job, report.paths("residual")[0], f"{files[0].stem}.residual.wav", "residual")
-
-
-class Debleed(_MayDry):
+class Debleed(MayDry):
     job: Literal["debleed"]
 
     def run(self, job: Job, files: Sequence[File]) -> None:

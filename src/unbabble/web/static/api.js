@@ -1,4 +1,4 @@
-// The server's API, as docs/web.md describes it.
+// The server's API, as docs/web-api.md describes it.
 import { sleep } from "./dom.js";
 
 const GONE = "unbabble does not answer; start it again with “unbabble serve”";
@@ -22,7 +22,7 @@ async function floats({ file, channel }, what, query) {
 
 export const samples = (sound, start, count) => floats(sound, "samples", { start, count });
 export const picture = (sound, view, columns) => floats(sound, "picture", { ...view, columns });
-export const suggest = (files, { signal }) => json(`suggestion?${new URLSearchParams(files.map((file) => ["files", file.id]))}`, { signal });
+export const suggest = (files) => json(`suggestion?${new URLSearchParams(files.map((file) => ["files", file.id]))}`);
 export const address = (file) => `/api/files/${file.id}`;
 export const limits = () => json("limits");
 

@@ -21,9 +21,9 @@ export const JOBS = {
     action: "Clean it",
     doing: "Cleaning",
     failure: "Nothing was cleaned",
-    voices: "Give 5 s or more of the person alone. With no voice, everyone who speaks is kept.",
-    fields: ({ voices, settings }) => ({ voices: ids(voices), dereverb: settings.dry }),
-    recipe: ({ voices, settings }) => [voices.length ? `keeping ${listed(voices)}` : "keeping everyone", dried(settings)],
+    voices: { title: "Whose voice?", hint: "Give 5 s or more of the person alone. With no voice, everyone who speaks is kept.", marks: true },
+    fields: ({ voices, settings }) => ({ voices: ids(voices), main_voice: !voices.length && settings.mainVoice, dereverb: settings.dry }),
+    recipe: ({ voices, settings }) => [`keeping ${listed(voices) || (settings.mainVoice ? "the person in front" : "everyone")}`, dried(settings)],
   },
   separate: {
     name: "Split voices",
@@ -31,8 +31,15 @@ export const JOBS = {
     action: "Split the voices",
     doing: "Splitting the voices",
     failure: "The voices were not split",
-    fields: ({ settings }) => ({ speakers: Number(settings.speakers) || null, dereverb: settings.dry }),
-    recipe: ({ settings }) => [settings.speakers && `as ${settings.speakers} people`, dried(settings)],
+    voices: { title: "Known voices", hint: "A person whose voice is here gets its name." },
+    fields: ({ recordings, voices, settings }) => ({
+      voices: ids(voices),
+      speakers: Number(settings.speakers) || null,
+      dereverb: settings.dry,
+      // One microphone needs the speaker model anyway. With several, it is not fetched until a voice is asked for.
+      save_voices: recordings.length === 1 && recordings[0].channels === 1,
+    }),
+    recipe: ({ voices, settings }) => [settings.speakers && `as ${settings.speakers} people`, voices.length && `looking for ${listed(voices)}`, dried(settings)],
   },
   debleed: {
     name: "Remove bleed",

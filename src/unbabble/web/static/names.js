@@ -4,6 +4,9 @@ const CONTEXT = 6; // characters shown before the place where two names differ
 
 export const stem = (name) => name.replace(/(?<=.)\.(?:[A-Za-z][A-Za-z0-9]*|3gp)$/, "");
 
+/** What a user typed, as a part of a name that every system can save. */
+export const safeName = (text) => text.replace(/[\\/:*?"<>|]/g, "_");
+
 /** `name`, numbered if one of `taken` has its stem. Stems are compared because results are named for them. */
 export function uniqueName(name, taken) {
   const stems = taken.map((each) => stem(each).toLowerCase());

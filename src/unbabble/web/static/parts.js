@@ -2,7 +2,7 @@
 //
 // A part has a `key`, a `file` and perhaps one `channel` of it, a `label`, and the `stem` of its download. The `main`
 // ones are what the job was for. One that is a `person` can be renamed.
-import { stem } from "./names.js";
+import { safeName, stem } from "./names.js";
 
 export const withRole = (result, role) => result.files.filter((file) => file.role === role);
 export const hasChannels = (result) => result.job !== "mix" && withRole(result, "result").some((file) => file.channels > 1);
@@ -28,7 +28,7 @@ export function parts(result) {
 
 function person(result, part, recording) {
   const given = result.names[part.key]?.trim();
-  const named = given && { label: given, stem: `${stem(recording.name)}.${given.replace(/[\\/:*?"<>|]/g, "_")}` };
+  const named = given && { label: given, stem: `${stem(recording.name)}.${safeName(given)}` };
   return { ...part, person: part.label, ...named };
 }
 

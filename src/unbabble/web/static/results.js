@@ -29,7 +29,7 @@ function personRow({ key, person, channel }, k) {
   name.oninput = () => state.amend(result, { names: { ...result.names, [key]: name.value } });
   const hear = iconButton("play", "Listen", () => listenTo(partNow(key)));
   const save = iconButton("download", "Download", () => steps.save(result, [partNow(key)]));
-  const keep = link("Keep only this person", "", () => steps.keepPerson(partNow(key)));
+  const keep = link("Keep only this person", "", () => steps.keepPerson(result, partNow(key)));
   const voice = link("Save the voice", "", () => steps.savePerson(result, partNow(key)));
   const row = element("div", { className: `person kept-${k % 6}` }, hear, name, save, channel === undefined && element("p", {}, keep, voice));
   row.refresh = (part) => {

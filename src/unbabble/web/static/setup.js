@@ -63,10 +63,14 @@ function render() {
     radio.parentElement.classList.toggle("suggested", radio.value === suggestion?.job);
   }
   $("reason").textContent = suggestion?.reason ?? "";
+  $("reason").ariaBusy = Boolean(suggestion?.listening);
 
   $("voice-step").hidden = !JOBS[job].voices;
   fill($("voices"), [voices, markedVoice], () => [...voices.map(voiceItem), markedVoice && markedItem(markedVoice)]);
-  $("voice-hint").textContent = voices.length || markedVoice ? "" : JOBS[job].voices;
+  $("voice-hint").textContent = voices.length || markedVoice ? "" : JOBS[job].voices?.hint;
+  $("voice-title").textContent = JOBS[job].voices?.title;
+  $("voice-mark").hidden = !JOBS[job].voices?.marks;
+  $("main-voice").hidden = Boolean(job !== "extract" || voices.length || markedVoice);
   $("voice-mark").disabled = $("run").disabled = !recordings.length;
 
   fill($("extras"), state.extras, () => Object.entries(EXTRAS).map(extraRow));
@@ -86,7 +90,7 @@ function onPicked(input, add) {
 
 $("jobs").append(
   ...Object.entries(JOBS).map(([value, { name, about }]) => {
-    const radio = element("input", { type: "radio", name: "job", value, onchange: () => state.choose(value) });
+    const radio = element("input", { type: "radio", name: "job", value, onclick: () => state.choose(value) });
     return element("label", {}, radio, icon(value), element("strong", {}, name), element("small", {}, about));
   }),
 );

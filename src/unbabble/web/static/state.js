@@ -9,6 +9,7 @@ export const LEAST_VOICE = 5; // seconds
 
 const DEFAULTS = {
   speakers: "",
+  mainVoice: false,
   dry: false,
   format: "",
   turnsFormat: "txt",
@@ -63,7 +64,7 @@ export class State extends EventTarget {
   /** The marked stretch, if the job will take it as a voice. */
   get markedVoice() {
     const { marked } = this;
-    return JOBS[this.job].voices && marked && marked.end - marked.start >= LEAST_VOICE - 1e-6 ? marked : null;
+    return JOBS[this.job].voices?.marks && marked && marked.end - marked.start >= LEAST_VOICE - 1e-6 ? marked : null;
   }
 
   /** Every file that the server must keep. */
@@ -111,14 +112,18 @@ export class State extends EventTarget {
     });
   }
 
+  setSuggestion(suggestion) {
+    this.#set({ suggestion });
+  }
+
   setVoices(voices) {
     this.#set({ voices });
   }
 
   /** A voice is given in order to be used, so a job that takes none gives way. */
   addVoices(voices) {
-    const unused = voices.length && this.recordings.length && !JOBS[this.job].voices;
-    this.#set({ voices: [...this.voices, ...voices], ...(unused && { chosen: "extract" }) });
+    const chosen = JOBS[this.job].voices ? this.job : "extract";
+    this.#set({ voices: [...this.voices, ...voices], ...(voices.length && this.recordings.length && { chosen }) });
   }
 
   setExtra(role, file) {
@@ -126,7 +131,7 @@ export class State extends EventTarget {
   }
 
   choose(job) {
-    this.#set({ chosen: job, marked: JOBS[job].voices ? this.marked : null });
+    this.#set({ chosen: job, marked: JOBS[job].voices?.marks ? this.marked : null });
   }
 
   setSetting(name, value) {
@@ -142,7 +147,7 @@ export class State extends EventTarget {
     const { order } = plan;
     const result = { ...job, ...plan, strength: 1, byChannel: false, names: {}, saved: new Set(), exports: [] };
     const earlier = this.results.filter((each) => this.isUnsaved(each) && !same(each.order, order));
-    this.#set({ results: [result, ...earlier], shown: result, chosen: order.job });
+    this.#set({ results: [result, ...earlier], shown: result });
   }
 
   show(result) {

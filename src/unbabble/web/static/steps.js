@@ -1,8 +1,8 @@
 // What the user can do that needs the server, or a question first.
 import * as api from "./api.js";
-import { $, element } from "./dom.js";
+import { $, element, sleep } from "./dom.js";
 import { JOBS } from "./jobs.js";
-import { stem, uniqueName } from "./names.js";
+import { safeName, stem, uniqueName } from "./names.js";
 import { exportOf } from "./parts.js";
 import { ask } from "./questions.js";
 import { record } from "./recorder.js";
@@ -10,6 +10,8 @@ import { state } from "./state.js";
 import { attempt, clearMessages, isBusy, showNotice, showProblem } from "./tasks.js";
 import * as viewer from "./viewer.js";
 
+const PATIENCE = 1500; // milliseconds
+const LISTENING = { listening: true, reason: "Listening, to suggest a job…", possible: Object.keys(JOBS), apart: [] };
 const RESTARTED = "unbabble has been restarted, and the files that it held are gone";
 
 const ids = (files) => files.map((file) => file.id);
@@ -32,15 +34,13 @@ async function step(title, failure, work, { bringsFiles = false } = {}) {
   return done;
 }
 
-/** The recordings are taken even if no suggestion can be had, or the user will not wait for it. */
+/** Nobody is kept waiting for a suggestion: it may come later, or not at all. */
 async function setRecordings(recordings, task) {
-  let suggestion = null;
-  try {
-    task.progress("Listening", 0);
-    if (recordings.length) suggestion = await api.suggest(recordings, task);
-  } finally {
-    state.setRecordings(recordings, suggestion);
-  }
+  task.progress("Listening", 0);
+  const heard = Promise.resolve(recordings.length ? api.suggest(recordings).catch(() => null) : null);
+  const soon = await Promise.race([heard, sleep(PATIENCE).then(() => LISTENING)]);
+  state.setRecordings(recordings, soon);
+  if (soon === LISTENING) heard.then((suggestion) => state.recordings === recordings && state.setSuggestion(suggestion));
 }
 
 /** Add recordings and .voice files, beside the present recordings or `instead`. A bad one does not stop the others. */
@@ -72,7 +72,21 @@ const learning = (work, options) => step("Learning the voice", "No voice was add
 
 async function enrol(files, task, { name = stem(files[0].name), ...stretch } = {}) {
   const order = { job: "enroll", files: ids(files), name: stem(voiceName(`${name}.voice`)), ...stretch };
-  return (await api.run(order, task)).files[0];
+  return (await learn(order, task)).files[0];
+}
+
+/** A voice has no notes on the page, so any news of a model is shown by itself. */
+async function learn(order, task) {
+  const job = await api.run(order, task);
+  const news = job.findings.filter(({ kind }) => kind === "model");
+  if (news.length) showNotice("Speaker model", news.map(({ text }) => text).join(" "));
+  return { ...job, findings: [] };
+}
+
+/** A person's voice, under their present name: as the job saved it, or else from their track. */
+function voiceOf(result, { person, file, label }, task) {
+  const [saved, name] = [withRole(result.files, "voice").find((voice) => voice.person === person), safeName(label)];
+  return learn(saved ? { job: "export", file: saved.id, name } : { job: "enroll", files: [file.id], name }, task);
 }
 
 /** A voice is added for each .voice file, and one more for all the recordings together. */
@@ -143,6 +157,7 @@ export async function runJob() {
   const ready = !state.markedVoice || (await addMarkedVoice());
   state.mark(null);
   if (!ready) return;
+  state.choose(state.job);
   const [{ doing, failure }, { plan }] = [JOBS[state.job], state];
   if (!(await step(doing, failure, async (task) => state.addResult(plan, await api.run(plan.order, task))))) return;
   $("play").focus({ preventScroll: true });
@@ -181,17 +196,17 @@ export function saveVoice(voice) {
 /** Download the voice of a person who was found, for other recordings. */
 export function savePerson(result, part) {
   return step("Learning the voice", "Nothing was saved", async (task) => {
-    const made = await api.run({ job: "enroll", files: [part.file.id], name: part.label }, task);
+    const made = await voiceOf(result, part, task);
     state.noteSaved(result, [], result.strength, made);
     download(made.files[0]);
   });
 }
 
 /** Clean the recording so that only this person stays. */
-export async function keepPerson(part) {
+export async function keepPerson(result, part) {
   if (!(await mayLose(state.voices, "Replace the voice?", "Replace"))) return;
   const done = await learning(async (task) => {
-    const made = await api.run({ job: "enroll", files: [part.file.id], name: part.label }, task);
+    const made = await voiceOf(result, part, task);
     state.mark(null);
     state.setVoices(made.files);
     state.choose("extract");

@@ -1,6 +1,7 @@
 // What the viewer shows of recordings and results. A track has sounds, and each of its lanes is a mix of them:
 // `gains(strength)` gives one gain per sound. The first lane is the original, and `first` is the one to begin with.
 // `spans` are rows of marked times, and `recording` is the file in which a stretch can be marked.
+import { stem } from "./names.js";
 import { parts, withRole } from "./parts.js";
 
 const only = (count, k) => () => Array.from({ length: count }, (_, n) => Number(n === k));
@@ -59,7 +60,8 @@ function cleaned(result) {
       ],
       spans: [
         { label: "Any speech", tone: "original", spans: found.speech },
-        ...(found.voices ?? []).map(({ name, spans }, v) => ({ label: name, tone: toneOf(v), spans })),
+        ...(found.voices ?? []).map(({ name, spans, verdict }, v) => ({ label: stem(name), note: verdict !== "found" && verdict, tone: toneOf(v), spans })),
+        { label: "Loud, removed", tone: "removed", spans: found.removed?.length && found.removed },
       ].filter((row) => row.spans),
     };
   });

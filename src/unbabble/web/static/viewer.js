@@ -94,7 +94,7 @@ function renderStrength() {
 }
 
 function mark(one, other) {
-  if (!JOBS[state.job].voices || !track.recording || isBusy()) return player.seek(other);
+  if (!JOBS[state.job].voices?.marks || !track.recording || isBusy()) return player.seek(other);
   const [start, end] = [Math.min(one, other), Math.max(one, other)].map((at) => clamp(at, 0, player.seconds));
   state.mark({ file: track.recording, start, end });
 }
