@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from unbabble.dsp.arrays import Floats, Spectra
 
@@ -54,6 +55,10 @@ class Stft:
     def latency(self) -> int:
         """The least delay, in samples, at which a stream can return a sample for each one that it gets."""
         return len(self.synthesis) - 1
+
+    def centres(self, frames: int) -> NDArray[np.float64]:
+        """The sample at the middle of each frame."""
+        return (np.arange(frames, dtype=np.float64) + 1) * self.hop - self.size / 2
 
     def frames(self, audio: Floats) -> Floats:
         """A view (..., frames, size) of the plain samples of every frame that touches (..., samples)."""

@@ -84,7 +84,7 @@ def fetch(model: Pretrained, patience: float = 30) -> Path:
 
 
 def obtain(models: Sequence[Pretrained]) -> list[Path | None]:
-    """`fetch` for a job that can do without: None for a model that cannot be had now, or could not be within the hour."""
+    """`fetch` for a job that can do without: None for a model that cannot be had, or lately could not."""
     with _obtaining:
         wanted = [model for model in models if not (locate(model) or hub.HF_HUB_OFFLINE or _failed_lately(model))]
         for download in [_Download(model, PATIENCE) for model in wanted]:

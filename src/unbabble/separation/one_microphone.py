@@ -48,7 +48,7 @@ def separate_one_microphone(
 def _share_out(window: Window, rate: int, found: Diarization, heard: np.ndarray, guides: dict[int, Guidance]) -> Window:
     stft, (audio,) = framing(rate, lookahead=True), window.audio
     spectra = stft.forward(audio)
-    centres = window.start + (np.arange(len(spectra)) + 1) * stft.hop - stft.size / 2
+    centres = window.start + stft.centres(len(spectra))
     steps = np.clip(centres / rate / STEP_SECONDS, 0, heard.shape[1] - 1).astype(int)
     present = np.flatnonzero(heard[:, steps].any(axis=1))
     parts = spectra * (found.nearest[steps] == present[:, None])[..., None]

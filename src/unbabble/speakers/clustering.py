@@ -12,6 +12,7 @@ from unbabble.speakers.hearing import STEP_SECONDS, Segment
 BLOCK = 300  # clusters compared at once, so that time grows in step with a recording's length
 LEAST_SECONDS, LEAST_SHARE = 2.5, 0.004  # of speech; less is no person of their own
 BRIEF_SHARE = 0.4  # of that, for a voice that is like nobody else
+AMPLE = 28.0  # seconds; a person's moods differ by as much as chance does in so much speech
 NEIGHBOURS, PRIOR_WEIGHT = 3, 30  # a small cluster's coherence leans on that of all segments with their likest few
 
 
@@ -53,6 +54,8 @@ def cluster(segments: Sequence[Segment], model: SpeakerModel, count: int | None)
         blocks = [clusters[k : k + BLOCK] for k in range(0, len(clusters), BLOCK)]
         clusters = [each for block in blocks for each in _merged(block, usual, BLOCK // 6)]
     found = _merged(clusters, usual, 1, model.thresholds["same"])
+    if not count:
+        found = _merged(found, usual, 1, model.thresholds["same"], model.thresholds["chance"])
     while count and len(_large(found, least)) < count and len(found) < min(len(clusters), 3 * count + 6):
         found = _merged(clusters, usual, len(found) + 1)
     large = _large(found, least)
@@ -81,11 +84,11 @@ def _usual(singles: Sequence[Cluster]) -> float:
     return max(0.3, float(likest.mean(axis=1) @ seconds / seconds.sum()))
 
 
-def _merged(clusters: Sequence[Cluster], usual: float, fewest: int, apart: float = -np.inf) -> list[Cluster]:
+def _merged(clusters: Sequence[Cluster], usual: float, fewest: int, apart: float = -np.inf, chance: float = 0) -> list[Cluster]:
     """Join the likest two until `fewest` are left, or no two are as alike as `apart`.
 
     Likeness is the mean product between two clusters over that within each, so that noise and echo, which lower both,
-    do not split a person.
+    do not split a person. Brief speech differs by `chance` as well, so that much over the root of its seconds is added.
     """
 
     def direction(each: Cluster) -> Floats:
@@ -93,12 +96,14 @@ def _merged(clusters: Sequence[Cluster], usual: float, fewest: int, apart: float
         return each.mean / np.float32(max(0.3, coherence) ** 0.5)
 
     live, directions = dict(enumerate(clusters)), np.stack([direction(each) for each in clusters])
-    likeness, gone = directions @ directions.T, np.zeros(len(clusters), bool)
+    brevity, gone = np.array([1 / min(each.seconds, AMPLE) for each in clusters]), np.zeros(len(clusters), bool)
+    likeness = directions @ directions.T + chance * np.sqrt(brevity + brevity[:, None])
     np.fill_diagonal(likeness, -np.inf)
     while len(live) > fewest and likeness.max() >= apart:
         a, b = sorted(map(int, np.unravel_index(likeness.argmax(), likeness.shape)))
         live[a] += live.pop(b)
-        directions[a], gone[b] = direction(live[a]), True
-        likeness[a] = likeness[:, a] = np.where(gone, -np.inf, directions @ directions[a])
+        directions[a], brevity[a], gone[b] = direction(live[a]), 1 / min(live[a].seconds, AMPLE), True
+        row = directions @ directions[a] + chance * np.sqrt(brevity + brevity[a])
+        likeness[a] = likeness[:, a] = np.where(gone, -np.inf, row)
         likeness[a, a] = likeness[b] = likeness[:, b] = -np.inf
     return list(live.values())

@@ -18,9 +18,19 @@ from unbabble.models.speaker.layout import FRAME, RATE, SPEECH
 
 BUILT_IN = "built-in"
 LONGEST_SAMPLE = 12  # seconds of speech for CAM++, which gains little from more
+# The built-in model partly takes a lost band for another person, so it also hears a sample muffled and by telephone.
+NARROW_BANDS, NARROW_WORTH = ((60, 2000), (300, 3400)), np.float32(0.88)
 
 # Cosines, with the shortness of the speech allowed for. The built-in model's are in its weights file.
-CAMPPLUS_THRESHOLDS = {"half_seconds": 0.7, "same": 0.55, "distinct": 0.2, "found": 0.45, "absent": 0.3, "lead": 0.12}
+CAMPPLUS_THRESHOLDS = {
+    "half_seconds": 0.7,
+    "same": 0.59, "chance": 0.2,
+    "distinct": 0.2,
+    "found": 0.45,
+    "absent": 0.3,
+    "lead": 0.2,
+    "veto": -7.0,
+}
 
 
 class Sample(Protocol):
@@ -61,16 +71,28 @@ class SpeakerModel:
         return np.sqrt(seconds / (seconds + np.float32(self.thresholds["half_seconds"])))
 
     def of_sample(self, sample: Sample) -> Floats:
-        """Made once for each sample, since a batch or a server uses one many times."""
+        """(microphones, width): the sample as it is and, for the built-in model, as `NARROW_BANDS` would leave it.
+
+        Made once for each sample, since a batch or a server uses one many times.
+        """
         known = _samples.setdefault(sample, {})
         if self not in known:
-            audio = resample(sample.audio, sample.rate, RATE)
+            audio = resample(sample.audio[: 30 * sample.rate], sample.rate, RATE)
             with serial_blas():
                 frames, detectors = network.frames_of(audio)
                 spoken = np.flatnonzero(detectors[:, SPEECH] > min(0, np.median(detectors[:, SPEECH]) - 1e-3))
-                some = spoken[: LONGEST_SAMPLE * RATE // FRAME]
-                known[self] = self.embed(gathered(audio, some, FRAME), frames[spoken])
+                some = gathered(audio, spoken[: LONGEST_SAMPLE * RATE // FRAME], FRAME)
+                rows = [self.embed(some, frames[spoken])]
+                for band in () if self.campplus else NARROW_BANDS:
+                    rows.append(NARROW_WORTH * unit(network.frames_of(_band_passed(some, *band))[0].sum(axis=0)))
+            known[self] = np.stack(rows)
         return known[self]
+
+
+def _band_passed(audio: Floats, low: float, high: float) -> Floats:
+    hertz = np.fft.rfftfreq(len(audio), 1 / RATE) + 1
+    gains = ((1 + (low / hertz) ** 8) * (1 + (hertz / high) ** 8)) ** -0.5
+    return np.fft.irfft(np.fft.rfft(audio) * gains, len(audio)).astype(np.float32)
 
 
 _samples: WeakKeyDictionary[Sample, dict[SpeakerModel, Floats]] = WeakKeyDictionary()

@@ -28,7 +28,7 @@ def likeness(sample: Sample, people: Sequence[Cluster], model: SpeakerModel) -> 
     if not people:
         return np.zeros(0, np.float32)
     seconds = np.array([person.seconds for person in people], np.float32)
-    cosines = unit(np.stack([person.mean for person in people])) @ model.of_sample(sample)
+    cosines = (model.of_sample(sample) @ unit(np.stack([person.mean for person in people])).T).max(axis=0)
     return np.minimum(1, cosines / model.reliability(seconds))
 
 
@@ -42,7 +42,7 @@ def match(scores: Floats, changes: Floats, model: SpeakerModel, *, crowded: bool
         return Match("unsure" if crowded else "absent", 0.0)
     limits, best = model.thresholds, int(scores.argmax())
     conversing = changes[best] >= LEAST_CHANGES
-    outdone = conversing & (scores < scores[best] - limits["lead"])
+    outdone = conversing & (scores < min(limits["found"], scores[best] - limits["lead"]))
     maybe = tuple(np.flatnonzero((scores >= limits["absent"]) & ~outdone).tolist())
     if scores[best] >= limits["found"]:
         return Match("found", float(scores[best]), best, maybe)

@@ -21,7 +21,7 @@ class Watch:
     def __init__(self, samples: Sequence[Sample]) -> None:
         self._model = SpeakerModel()
         self._samples = np.stack([self._model.of_sample(sample) for sample in samples])
-        self._here = np.zeros_like(self._samples)  # how each person has sounded on this microphone
+        self._here = np.zeros_like(self._samples[:, 0])  # how each person has sounded on this microphone
 
     def hears_stranger(self, audio: Floats) -> bool:
         """Whether the latest `WINDOW` samples are clearly the speech of none of the people."""
@@ -32,7 +32,7 @@ class Watch:
             return False
         limits, recency = self._model.thresholds, np.linspace(0.3, 1, len(frames), dtype=np.float32)
         voice = unit((recency * spoken) @ frames) / self._model.reliability(seconds)
-        by_sample, by_here = self._samples @ voice, unit(self._here) @ voice
+        by_sample, by_here = (self._samples @ voice).max(axis=1), unit(self._here) @ voice
         own = by_sample >= limits["found"]
         self._here[own] = MEMORY * self._here[own] + voice
         return bool((by_sample < limits["live_absent"]).all() and (by_here < limits["live_same"]).all())

@@ -1,8 +1,8 @@
 """From spectra to the sound that is kept: the network for each voice, the voices joined, the treble restored.
 
-Guidance towards a voice counts only where someone else speaks at the same time. Elsewhere the sound is cleaned as if no
-voice were given, so that a poor sample cannot make the network erase the right person. A stranger who speaks alone is
-for the caller to silence, by what `unbabble.speakers` knows.
+Guidance towards a voice counts only where someone else speaks at the same time, or the network is sure of the voice.
+Elsewhere the sound is cleaned as if no voice were given, so that a poor sample cannot erase the right person. A
+stranger who speaks alone is for the caller to silence, by what `unbabble.speakers` knows.
 """
 
 from collections.abc import Sequence
@@ -22,6 +22,7 @@ from unbabble.models.weights import Weights
 RUMBLE_BINS = 2  # up to 30 Hz, where nobody speaks
 RECENT_FRAMES = 50
 STEEPNESS = 4.0
+SURE_SHARE = 2 / 3  # of the guidance, where the voice is beyond doubt; all of it would cost some sibilants
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +32,7 @@ class Kept:
     spectra: Spectra
     speech: Floats  # the logit that anyone is heard
     detectors: list[Floats]  # for each voice
-    crowding: list[Floats]  # for each voice, (frames, 1): the share of its guidance that was followed
+    crowding: list[Floats]  # for each voice, (frames, 1): how surely someone else speaks at the same time
     strangeness: list[Floats]  # for each voice, (frames, 1): the recent logit that a stranger speaks alone
 
 
@@ -42,19 +43,23 @@ class Keeper:
         self._front, self._everyone, self._lookahead = Front(weights), Trunk(weights, None), weights.lookahead
         self._trunks, self._recent = [Trunk(weights, guide) for guide in guides], np.zeros((len(guides), 4), np.float32)
         self._filters, self._treble = [Filter(weights) for _ in range(max(1, len(guides)))], treble_state(bins)
-        self._overlap_from, self._rescue = weights.thresholds["overlap"], Rescue(weights.lookahead)
+        self._limits, self._rescue = weights.thresholds, Rescue(weights.lookahead)
 
     def __call__(self, spectra: Spectra, first: int = 0, overlap: Floats | None = None) -> Kept:
         """What is kept of each frame from `first` on. `overlap` is another's logit that two speak, for each frame."""
         heard = self._front(widened(spectra), first)
         everyone, found = self._everyone(heard)
-        outputs, detectors, crowding, strangeness = [], [], [], []
+        outputs: list[Spectra] = []
+        detectors: list[Floats] = []
+        crowding: list[Floats] = []
+        strangeness: list[Floats] = []
         for trunk, recent, carry_out in zip(self._trunks, self._recent, self._filters, strict=False):
             verdict, own = trunk(heard)
             hint = np.zeros(len(own), np.float32) if overlap is None else overlap
-            followed, strange = _weigh(own, hint - np.float32(self._overlap_from), recent, self._lookahead)
-            outputs.append(carry_out(heard, everyone + followed * (verdict - everyone)))
-            detectors.append(own), crowding.append(followed), strangeness.append(strange)  # type: ignore[func-returns-value]
+            crowded, strange = _weigh(own, hint - np.float32(self._limits["overlap"]), recent, self._lookahead)
+            sure = SURE_SHARE * np.clip(self._limits["surely_own"] + 0.5 - strange, 0, 1)
+            outputs.append(carry_out(heard, everyone + np.maximum(crowded, sure) * (verdict - everyone)))
+            detectors, crowding, strangeness = [*detectors, own], [*crowding, crowded], [*strangeness, strange]
         if not outputs:
             outputs.append(self._filters[0](heard, everyone))
             outputs[0][:, :, :RUMBLE_BINS] = 0

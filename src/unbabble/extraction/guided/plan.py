@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from unbabble.dsp.arrays import Floats, dilated, moving_mean
 from unbabble.dsp.source import Source
@@ -18,6 +19,7 @@ from unbabble.speakers.hearing import STEP_SECONDS
 TAIL_STEPS = 10  # a stranger's breath and echo, to each side of their speech
 GUARD_STEPS = 1  # kept to each side of a wanted person's speech
 DOUBT_STEPS, DOUBT = 4, -0.05  # a wanted person whose evidence comes this near the speaker's may be the speaker
+OVERLAP_WEIGHT = 0.5  # of the speaker models' word on overlap, beside the network's own
 OWN_SECONDS = 12  # of a person's turns, to guide the network with
 
 
@@ -28,8 +30,9 @@ class Plan:
     guides: list[Guidance]
     unwanted: Floats  # 1 where only strangers speak
     overlap: Floats  # the logit that two speak at once
+    veto: float  # nothing is silenced where the guided network's logit of a stranger is lower
 
-    def at(self, seconds: Floats) -> tuple[Floats, Floats]:
+    def at(self, seconds: NDArray[np.float64]) -> tuple[Floats, Floats]:
         """`unwanted` and `overlap` at these times."""
         first, last = (int(time / STEP_SECONDS) for time in (seconds[0], seconds[-1]))
         near = slice(max(0, min(first, len(self.unwanted)) - 1), last + 2)
@@ -43,15 +46,21 @@ def make_plan(source: Source, voices: Sequence[Voice], findings: Findings) -> Pl
     findings.model, findings.matches = found.model, [found.match(voice) for voice in voices]
     findings.voices = [found.spans(found.active[list(match.maybe)].any(axis=0)) for match in findings.matches]
     sure = [match.person for match in findings.matches if match.person is not None and len(found.people) > 1]
-    own = voices_of(source, found, sure, OWN_SECONDS)  # same microphone, same room: a better guide than any sample
+    own = voices_of(
+        source, found, [] if found.crowded else sure, OWN_SECONDS
+    )  # same microphone, same room: a better guide than any sample
     guides = [
         enrolled(own.get(match.person) or voice, lookahead=True)
         for voice, match in zip(voices, findings.matches, strict=True)
-        if match.verdict != "absent"
     ]
     wanted = sorted({person for match in findings.matches for person in match.maybe})
     overlap = np.clip(found.hearing.overlap, 0.02, 0.98)
-    return Plan(guides, _unwanted(found, wanted), np.log(overlap / (1 - overlap)))
+    return Plan(
+        guides,
+        _unwanted(found, wanted),
+        OVERLAP_WEIGHT * np.log(overlap / (1 - overlap)),
+        found.hearing.models.speaker.thresholds["veto"],
+    )
 
 
 def _unwanted(found: Diarization, wanted: list[int]) -> Floats:
