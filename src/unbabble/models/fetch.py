@@ -121,13 +121,13 @@ class _Download(threading.Thread):
         self.start()
 
     def run(self) -> None:
-        from huggingface_hub import get_session, hf_hub_url
+        from huggingface_hub import get_session
 
         model = self.model
         try:
             with writing(cache_folder()):
                 cache_folder().mkdir(parents=True, exist_ok=True)
-            url = hf_hub_url(model.repository, model.path, revision=model.revision, endpoint=hub.ENDPOINT)
+            url = f"{hub.ENDPOINT}/{model.repository}/resolve/{model.revision}/{model.path}"
             with get_session().stream("GET", url, timeout=2 * self._patience, follow_redirects=True) as response:
                 if response.status_code != 200:
                     self._trouble = f"the hub refused it, with status {response.status_code}"
