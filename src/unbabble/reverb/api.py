@@ -10,11 +10,11 @@ from unbabble.dsp.arrays import Floats, as_array, as_channels, check_rate, check
 from unbabble.dsp.pool import ordered_map
 from unbabble.dsp.result import Result, Shape
 from unbabble.dsp.source import ArraySource, Source, Window, collect, joined, windows
-from unbabble.reverb.stretch import Room, dry_stretch
+from unbabble.reverb.stretch import CONTEXT, FADE, Room, dry_stretch
 
-LONGEST, SHORTEST, CONTEXT, FADE = 40.0, 8.0, 1.0, 0.1  # seconds
+LONGEST, SHORTEST = 40.0, 8.0  # seconds
 STRETCH_SAMPLES = 3_000_000  # over all channels; keeps memory level at high rates
-STRETCHES_AT_ONCE = 3  # each needs about 100 MB
+STRETCHES_AT_ONCE = 2  # each needs about 150 MB, and shares its work out if there are more threads
 
 
 @dataclass

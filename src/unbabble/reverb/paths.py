@@ -21,6 +21,7 @@ APART = 3  # blocks; nearer ones can be alike because they hold the same note
 SEED = 8  # blocks that start as one path
 SAME_PATH = 0.55  # the correlation of two fingerprints from which one filter for both is better than two
 LEAST_LIKENESS = 0.02  # between a path's blocks. Dry speech gives under 0.016, and a room of 0.3 s over 0.03.
+NEIGHBOURS_LIKENESS = 0.025  # dry speech gives up to 0.02, and a slow walk through a room 0.045
 CHANCE = 0.1  # over the root of the pairs of blocks: four times the likeness that chance gives
 LEAST_BLOCKS = 8  # a filter that is fitted to less takes more voice than echo
 HELPS = 0.35  # of a path's usual likeness, from which its filter takes more echo out of a block than it adds
@@ -31,7 +32,7 @@ FADE = 5  # frames
 @dataclass(frozen=True, eq=False)
 class Paths:
     shares: Floats  # (paths, frames), adding up to 1 at most
-    likeness: float  # of the blocks within a path, 0 if there is none; it grows with the echo
+    passing: bool  # whether neighbouring blocks are alike, as they are even for somebody who walks
 
 
 def find_paths(spectra: Spectra) -> Paths:
@@ -43,11 +44,13 @@ def find_paths(spectra: Spectra) -> Paths:
     labels = np.unique(blocks * max(len(blocks) // SEED, 1) // len(blocks), return_inverse=True)[1]
     for _ in range(2):
         labels = _reassigned(_merged(labels, likeness, pairs), likeness, pairs, heard)
-    members, own = _believed(labels, likeness, pairs)
+    members, _ = _believed(labels, likeness, pairs)
     frames = members.repeat(BLOCK, axis=1)
     padded = np.pad(frames, ((0, 0), (FADE // 2, FADE // 2)), "edge")
     shares = sum(padded[:, k : k + len(spectra)] for k in range(FADE)) / np.float32(FADE)
-    return Paths(np.asarray(shares, np.float32), float(own @ members.sum(axis=1) / max(members.sum(), 1)))
+    neighbours = heard[1:] * heard[:-1]
+    passing = np.vecdot(prints[1:], prints[:-1]) @ neighbours > NEIGHBOURS_LIKENESS * (neighbours.sum() + LEAST_BLOCKS)
+    return Paths(np.asarray(shares, np.float32), bool(passing))
 
 
 def _fingerprints(spectra: Spectra) -> tuple[Floats, Floats]:

@@ -1,15 +1,21 @@
 """One stretch of a recording: measure its room, and dry it if it needs that."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from unbabble.dsp.arrays import Floats
+from unbabble.dsp.pool import ordered_map
+from unbabble.dsp.source import ArraySource, collect, joined, windows
+from unbabble.models.guided.dry import dried
 from unbabble.reverb.decay import decay_time
 from unbabble.reverb.framing import SPEECH, framing
 from unbabble.reverb.microphones import group_microphones
 from unbabble.reverb.paths import find_paths
 from unbabble.reverb.wpe import remove_late_echo
+
+PART, CONTEXT, FADE = 15.0, 1.0, 0.1  # seconds
+ROOMS = (0.35, 1.2)  # decay times that prove a room without a path: dry speech seems to have less, and held notes more
 
 
 @dataclass(frozen=True)
@@ -27,11 +33,21 @@ def dry_stretch(audio: Floats, rate: int, strength: float) -> tuple[Floats, list
     for group in group_microphones(spectra[:, :, SPEECH]):
         speech = spectra[group[0], :, SPEECH]
         paths = find_paths(speech)
-        echoes = len(paths.shares) > 0
-        rooms.append(Room(echoes, decay_time(speech) if echoes else None))
+        seconds = decay_time(speech) if len(paths.shares) or paths.passing else None
+        echoes = len(paths.shares) > 0 or ROOMS[0] < (seconds or 0) < ROOMS[1]
+        rooms.append(Room(echoes, seconds if echoes else None))
         if echoes and strength:
             own = spectra if len(group) == len(spectra) else spectra[group]
-            remove_late_echo(own, paths.shares)
-            for c, channel in zip(group, own, strict=True):
-                audio[c] += np.float32(strength) * (stft.inverse(channel, audio.shape[1]) + offsets[c] - audio[c])
+            if len(paths.shares):
+                remove_late_echo(own, paths.shares)
+            result = _suppressed(stft.inverse(own, audio.shape[1]), rate)
+            for c, channel in zip(group, result, strict=True):
+                audio[c] += np.float32(strength) * (channel + offsets[c] - audio[c])
     return audio, rooms
+
+
+def _suppressed(audio: Floats, rate: int) -> Floats:
+    """The network turns down the echo that prediction leaves. One mask serves all channels, which keeps the image."""
+    parts = windows(ArraySource(audio, rate), int(PART * rate), int(CONTEXT * rate))
+    done = ordered_map(lambda part: replace(part, audio=dried(part.audio, rate)), parts)
+    return collect(joined(done, int(FADE * rate)), *audio.shape)
