@@ -10,7 +10,7 @@ THRESHOLDS: dict[str, dict[str, float]] = {
     "lookahead": {name: GUIDED[name] for name in ("overlap", "surely_own")},
     "causal": GUIDED,
     "dry": {},
-    "presence": {"person": -1.0, "wordless": -2.0},  # the logits from which a loud sound is kept
+    "presence": {"person": 0.5, "wordless": -0.5},  # the logits from which a loud sound is kept
     "speaker": {  # cosines, but for the first and the veto
         "half_seconds": 0.5,  # so much speech gives an embedding that is half noise
         "same": 0.93,  # two clusters of one recording are one person
@@ -21,7 +21,7 @@ THRESHOLDS: dict[str, dict[str, float]] = {
         "absent": 0.36,  # or is not
         "lead": 0.12,  # by which a person outdoes those whom they talk with
         "veto": -3.5,  # the guided network's logit of a stranger, under which nobody is silenced
-        "live_absent": 0.36,  # the last second of a stream is not the person in a sample
+        "live_absent": 0.27,  # the last second of a stream is not the person in a sample
         "live_same": 0.62,  # nor as they have sounded in this stream
     },
 }

@@ -20,6 +20,7 @@ TAIL_STEPS = 10  # a stranger's breath and echo, to each side of their speech
 GUARD_STEPS = 1  # kept to each side of a wanted person's speech
 DOUBT_STEPS, DOUBT = 4, -0.05  # a wanted person whose evidence comes this near the speaker's may be the speaker
 OVERLAP_WEIGHT = 0.5  # of the speaker models' word on overlap, beside the network's own
+SONG_STEPS, SONG_FROM = 20, 0.25  # a song has words, so it is wordless only now and then
 OWN_SECONDS = 12  # of a person's turns, to guide the network with
 
 
@@ -69,6 +70,7 @@ def _unwanted(found: Diarization, wanted: list[int]) -> Floats:
     if wanted:
         nearness = np.where(found.active.any(axis=0), found.lead[wanted].max(axis=0), -0.3)
         keep |= moving_mean(nearness + np.float32(0.3), DOUBT_STEPS) - 0.3 > DOUBT
-        keep |= found.hearing.laughing  # a laugh tells little of whose it is
+        # A laugh or a song tells little of whose it is.
+        keep |= found.hearing.laughing | (moving_mean(found.hearing.wordless, SONG_STEPS) > SONG_FROM)
     theirs = dilated(strangers, TAIL_STEPS) & ~np.isin(found.nearest, wanted)
     return (theirs & ~dilated(keep, GUARD_STEPS)).astype(np.float32)

@@ -15,11 +15,11 @@ from unbabble.models.speaker import network
 from unbabble.models.speaker.layout import HOPS, PERSON, RATE, WORDLESS
 
 LOWEST_BIN = 4  # 80 Hz
-BRIEF_FRAMES, NEARBY_FRAMES, BACKGROUND_FRAMES = 3, 12, 400  # time constants
+BRIEF_FRAMES, NEARBY_FRAMES, EVENT_FRAMES, BACKGROUND_FRAMES = 3, 12, 20, 400  # time constants
 ENOUGH_SPEECH = 0.06  # the share of frames from which the noise under speech is known
-STANDS_OUT = 14.0  # dB over that noise, at one standard deviation above its mean
-DECIBELS_PER_LOGIT, LEAST_BIAS, MOST_BIAS = 2.0, -8.0, 2.0
-HOPELESS = -4.0  # a bias that hardly any sound overcomes, so that the detector need not run
+STANDS_OUT = 11.0  # dB over that noise, at one standard deviation above its mean
+DECIBELS_PER_LOGIT, LEAST_BIAS, MOST_BIAS = 2.0, -8.0, 0.5
+HOPELESS = -3.5  # a bias that hardly any sound overcomes, so that the detector need not run
 OVERSUBTRACTION, LEAST_GAIN = 3.0, 0.12
 STEEPNESS = 3.0
 WINDOW_FRAMES, LOOK_FRAMES = 64, 6  # in a stream, the detector hears so many frames, so often
@@ -50,7 +50,7 @@ class Rescue:
             if not worth_asking.any():
                 return
             logits = network.presence(np.pad(as_audio(spectra, True), (RATE // 50, RATE // 25))).repeat(HOPS, axis=0)
-            logits = running_mean(logits, np.zeros(logits.shape[1] + 1, np.float32), NEARBY_FRAMES, True)
+            logits = running_mean(logits, np.zeros(logits.shape[1] + 1, np.float32), EVENT_FRAMES, True)
         else:
             logits = self._look(spectra, bool(worth_asking[0]))
         limits = self._limits["person"], self._limits["wordless"]
