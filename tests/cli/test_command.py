@@ -1,3 +1,4 @@
+import contextlib
 import json
 import logging
 import os
@@ -125,11 +126,15 @@ def test_compiling_is_explained(monkeypatch, capsys):
 def test_a_terminal_gets_a_bar_and_stdout_stays_json():
     screen, terminal = pty.openpty()
     command = [*COMMAND, "extract", "street.wav", "--strength", "0", "--json"]
-    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=terminal, env={**os.environ, "TERM": "xterm"})
-    os.close(terminal)
-    assert b"Copying" in os.read(screen, 1 << 16)
-    os.close(screen)
-    assert json.loads(done.stdout)["job"] == "extract"
+    drawn, environment = b"", {**os.environ, "TERM": "xterm"}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=terminal, env=environment) as running:
+        os.close(terminal)
+        with contextlib.suppress(OSError):  # it must be read as it is drawn, and Linux reports its end as an error
+            while part := os.read(screen, 1 << 16):
+                drawn += part
+        os.close(screen)
+        assert json.loads(running.stdout.read())["job"] == "extract"
+    assert b"Copying" in drawn
 
 
 @pytest.mark.parametrize("arguments", ["-o a.wav", "-o a.flac", "-o a.m4a", "-o a.ogg", "--loudness -20"])
