@@ -8,8 +8,8 @@ ROOT = Path(__file__).resolve().parents[1]
 POOL = ROOT.parent / "shared/audio/train"
 HEADING = """# Credits
 
-`guided/lookahead.npz`, `guided/causal.npz` and `two_step/generic_speech.npz` were learned from the recordings below,
-which were cut, re-encoded, altered and mixed for the purpose. The files hold no sound. The last used only the speech.
+The networks in `guided/` and `speaker/`, and `two_step/generic_speech.npz`, were learned from the recordings below, which
+were cut, re-encoded, altered and mixed for the purpose. The files hold no sound.
 """
 
 
@@ -23,5 +23,9 @@ def section(kind: str, name_column: str) -> str:
 
 
 notice = f"\n## AN4_LICENSE.txt\n\n```text\n{(POOL / 'speech/AN4_LICENSE.txt').read_text().strip()}\n```\n"
-text = HEADING + section("speech", "corpus") + section("noise", "repository_or_package") + notice
+mit = (POOL.parent / "rooms/LICENSES.txt").read_text()
+permission = mit[mit.index("Permission is hereby") :].split("\n\n==")[0].strip()
+notice += f"\n## The MIT licence\n\nEach holder is named in the credit.\n\n```text\n{permission}\n```\n"
+sections = [section(kind, "corpus") for kind in ("speech", "speakers", "expressive", "rooms")]
+text = HEADING + "".join(sections) + section("noise", "repository_or_package") + notice
 (ROOT / "src/unbabble/models/CREDITS.md").write_text(text, encoding="utf-8")

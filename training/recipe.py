@@ -1,4 +1,4 @@
-"""The runs that made the shipped weights. Those with `start_from` went on from the weights of release 0.1.0."""
+"""The runs of training. `docs/model.md` says which of them made the shipped weights."""
 
 from training import dry
 from training.guided import objective as guided
@@ -20,5 +20,5 @@ RUNS = (
     Run("lookahead", lambda _: guided.Objective(Design()), scenes.Scenes, 96, 10000, 0.002, LOOKAHEAD, LOOKAHEAD),
     Run("causal", lambda _: guided.Objective(CAUSAL_DESIGN), scenes.Scenes, 96, 5000, 0.0016, CAUSAL, CAUSAL),
     Run("dry", lambda _: dry.Objective(), dry.Scenes, 8, 400, 0.0012, DRY, LOOKAHEAD),
-    Run("presence", lambda _: presence.Objective(), presence.Scenes, 48, 900, 0.004, PRESENCE),
+    Run("presence", lambda _: presence.Objective(), presence.Scenes, 48, 1700, 0.004, PRESENCE),
 )

@@ -62,7 +62,7 @@ class Trainer:
         for module in self.objective.modules():
             if isinstance(module, COMPILED):
                 module.compile(dynamic=False)
-        self.step = _graphed(self._step) if device.type == "cuda" else self._step
+        self.step = _graphed(self._step) if device.type == "cuda" and self._mix.graphable else self._step
 
     @property
     def network(self) -> nn.Module:

@@ -16,6 +16,8 @@ Batch = TypeVar("Batch")
 class Mixer(Generic[Batch]):
     """Each call mixes a fresh batch. With `varied` false, voices and noises stay as recorded, for validation."""
 
+    graphable = True  # it never waits for the device, so a CUDA graph can replay it
+
     def __init__(self, corpus: Corpus, clips: int, *, varied: bool) -> None:
         self.corpus, self.clips, self.varied = corpus, clips, varied
         self.device = corpus.people.samples.device

@@ -29,6 +29,8 @@ class Sound(NamedTuple):
 
 
 class BankMixer(Mixer[Batch]):
+    graphable = False
+
     def __init__(self, corpus: Corpus, clips: int, *, varied: bool) -> None:
         super().__init__(corpus, clips, varied=varied)
         self._powers, self.calls = MelPowers().to(self.device), 0

@@ -84,7 +84,9 @@ def _usual(singles: Sequence[Cluster]) -> float:
     return max(0.3, float(likest.mean(axis=1) @ seconds / seconds.sum()))
 
 
-def _merged(clusters: Sequence[Cluster], usual: float, fewest: int, apart: float = -np.inf, chance: float = 0) -> list[Cluster]:
+def _merged(
+    clusters: Sequence[Cluster], usual: float, fewest: int, apart: float = -np.inf, chance: float = 0
+) -> list[Cluster]:
     """Join the likest two until `fewest` are left, or no two are as alike as `apart`.
 
     Likeness is the mean product between two clusters over that within each, so that noise and echo, which lower both,
