@@ -8,8 +8,8 @@ ROOT = Path(__file__).resolve().parents[1]
 POOL = ROOT.parent / "shared/audio/train"
 HEADING = """# Credits
 
-The networks in `guided/` and `speaker/`, and `two_step/generic_speech.npz`, were learned from the recordings below, which
-were cut, re-encoded, altered and mixed for the purpose. The files hold no sound.
+The networks in `guided/` and `speaker/`, and `two_step/generic_speech.npz`, were learned from the recordings below,
+which were cut, re-encoded, altered and mixed for the purpose. The files hold no sound.
 """
 
 

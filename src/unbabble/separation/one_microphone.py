@@ -7,6 +7,7 @@ learned each person from their own turns. The tracks add up to the cleaned sound
 from collections.abc import Iterator, Mapping
 
 import numpy as np
+from numpy.typing import NDArray
 
 from unbabble.dsp.arrays import Floats, dilated, runs
 from unbabble.dsp.pool import ordered_map
@@ -20,6 +21,7 @@ from unbabble.speakers.hearing import STEP_SECONDS
 
 STRETCH, CONTEXT, FADE = 12.0, 1.0, 0.1  # seconds
 SPREAD_STEPS = 4  # a person may still be heard this long after their turn, or before it
+FAINT_OVERLAP = 0.12  # the probability from which a second person is looked for
 OWN_SECONDS = 15
 
 
@@ -33,8 +35,7 @@ def separate_one_microphone(
         return Result.single(Shape.of(source), cleaned.blocks, found)
     samples = voices_of(source, found, range(count), OWN_SECONDS)
     guides = {k: guide_of(voice.audio, voice.rate) for k, voice in samples.items() if k is not None}
-    heard = np.stack([dilated(own, SPREAD_STEPS) for own in found.active])
-    heard[found.nearest, np.arange(heard.shape[1])] = True
+    heard = _may_be_heard(found)
 
     def render() -> Iterator[tuple[int, Floats]]:
         stretches = windows(cleaned, int(STRETCH * source.rate), int(CONTEXT * source.rate))
@@ -45,7 +46,18 @@ def separate_one_microphone(
     return Result([Shape.of(source)] * count, render, found)
 
 
-def _share_out(window: Window, rate: int, found: Diarization, heard: np.ndarray, guides: dict[int, Guidance]) -> Window:
+def _may_be_heard(found: Diarization) -> NDArray[np.bool_]:
+    """(people, steps). It is generous, since the guided network gives little to someone who is silent."""
+    heard = np.stack([dilated(own, SPREAD_STEPS) for own in found.active])
+    heard[found.nearest, np.arange(heard.shape[1])] = True
+    for start, stop in runs(dilated(found.hearing.overlap > FAINT_OVERLAP, 2)):
+        heard[np.argsort(-found.lead[:, start:stop].mean(axis=1))[:2], start:stop] = True
+    return heard
+
+
+def _share_out(
+    window: Window, rate: int, found: Diarization, heard: NDArray[np.bool_], guides: dict[int, Guidance]
+) -> Window:
     stft, (audio,) = framing(rate, lookahead=True), window.audio
     spectra = stft.forward(audio)
     centres = window.start + stft.centres(len(spectra))

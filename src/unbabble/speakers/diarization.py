@@ -69,9 +69,16 @@ class Diarization:
         """The runs of these steps, in seconds."""
         return [(start, end) for start, end in np.minimum(runs(flags) * STEP_SECONDS, self.seconds).round(3).tolist()]
 
+    def any_of(self, people: Sequence[int]) -> Flags:
+        """The steps in which one of these people speaks."""
+        return np.asarray(self.active[list(people)].any(axis=0))
+
+    def any_but(self, people: Sequence[int]) -> Flags:
+        return self.any_of([k for k in range(len(self.people)) if k not in people])
+
     def alone(self, person: int, seconds: float) -> list[tuple[float, float]]:
         """Up to about so many seconds in which only this person speaks, from their longest such stretches."""
-        others = dilated(np.delete(self.active, person, axis=0).any(axis=0), 2)
+        others = dilated(self.any_but([person]), 2)
         found = self.spans(self.active[person] & ~others & ~self.hearing.laughing)
         found.sort(key=lambda span: span[0] - span[1])
         before = itertools.accumulate((end - start for start, end in found), initial=0.0)

@@ -81,7 +81,7 @@ class SpeakerModel:
             audio = resample(sample.audio[: 30 * sample.rate], sample.rate, RATE)
             with serial_blas():
                 frames, detectors = network.frames_of(audio)
-                spoken = np.flatnonzero(detectors[:, SPEECH] > min(0, np.median(detectors[:, SPEECH]) - 1e-3))
+                spoken = np.flatnonzero(detectors[:, SPEECH] > min(0.0, float(np.median(detectors[:, SPEECH])) - 1e-3))
                 some = gathered(audio, spoken[: LONGEST_SAMPLE * RATE // FRAME], FRAME)
                 rows = [self.embed(some, frames[spoken])]
                 for band in () if self.campplus else NARROW_BANDS:
@@ -124,4 +124,4 @@ def unit(vectors: Floats) -> Floats:
 
 def gathered(audio: Floats, steps: np.ndarray, length: int) -> Floats:
     """These stretches of `length` samples, end to end."""
-    return audio.take((steps[:, None] * length + np.arange(length)).ravel(), mode="clip")
+    return np.asarray(audio.take((steps[:, None] * length + np.arange(length)).ravel(), mode="clip"))

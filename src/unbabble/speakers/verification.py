@@ -29,7 +29,7 @@ def likeness(sample: Sample, people: Sequence[Cluster], model: SpeakerModel) -> 
         return np.zeros(0, np.float32)
     seconds = np.array([person.seconds for person in people], np.float32)
     cosines = (model.of_sample(sample) @ unit(np.stack([person.mean for person in people])).T).max(axis=0)
-    return np.minimum(1, cosines / model.reliability(seconds))
+    return np.asarray(np.minimum(1, cosines / model.reliability(seconds)), np.float32)
 
 
 def match(scores: Floats, changes: Floats, model: SpeakerModel, *, crowded: bool) -> Match:

@@ -27,11 +27,11 @@ class Watch:
         """Whether the latest `WINDOW` samples are clearly the speech of none of the people."""
         frames, logits = network.frames_of(audio)
         spoken = logits[:, SPEECH] > 0
-        seconds = np.float32(spoken.sum() * FRAME / RATE)
+        seconds = np.array(spoken.sum() * FRAME / RATE, np.float32)
         if seconds < LEAST_SECONDS or logits[-8:, WORDLESS].mean() > 0:
             return False
         limits, recency = self._model.thresholds, np.linspace(0.3, 1, len(frames), dtype=np.float32)
-        voice = unit((recency * spoken) @ frames) / self._model.reliability(seconds)
+        voice = np.divide(unit((recency * spoken) @ frames), self._model.reliability(seconds))
         by_sample, by_here = (self._samples @ voice).max(axis=1), unit(self._here) @ voice
         own = by_sample >= limits["found"]
         self._here[own] = MEMORY * self._here[own] + voice

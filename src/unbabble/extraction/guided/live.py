@@ -11,6 +11,7 @@ from unbabble.extraction.guided.keeper import Keeper, Kept
 from unbabble.extraction.voice import Voice
 from unbabble.models.guided.layout import BINS, STRANGER, framing
 from unbabble.models.guided.weights import shipped
+from unbabble.models.speaker.layout import RATE
 from unbabble.speakers import watch
 
 HISTORY = 2  # frames that the filter reads back
@@ -45,7 +46,7 @@ class _Gate:
     """
 
     def __init__(self, voices: Sequence[Voice]) -> None:
-        self._watch, self._stft = watch.Watch(voices), framing(watch.RATE, lookahead=False)
+        self._watch, self._stft = watch.Watch(voices), framing(RATE, lookahead=False)
         self._frames = np.zeros((watch.WINDOW // self._stft.hop + 1, BINS), np.complex64)  # a ring
         self._count, self._stranger, self._gain = 0, False, 1.0
         limits = shipped(lookahead=False).thresholds

@@ -45,7 +45,7 @@ class Plan:
 def make_plan(source: Source, voices: Sequence[Voice], findings: Findings) -> Plan:
     found = diarize_source(source)
     findings.model, findings.matches = found.model, [found.match(voice) for voice in voices]
-    findings.voices = [found.spans(found.active[list(match.maybe)].any(axis=0)) for match in findings.matches]
+    findings.voices = [found.spans(found.any_of(match.maybe)) for match in findings.matches]
     sure = [match.person for match in findings.matches if match.person is not None and len(found.people) > 1]
     own = voices_of(
         source, found, [] if found.crowded else sure, OWN_SECONDS
@@ -65,8 +65,8 @@ def make_plan(source: Source, voices: Sequence[Voice], findings: Findings) -> Pl
 
 
 def _unwanted(found: Diarization, wanted: list[int]) -> Floats:
-    strangers = np.delete(found.active, wanted, axis=0).any(axis=0)
-    keep = found.active[wanted].any(axis=0)
+    strangers = found.any_but(wanted)
+    keep = found.any_of(wanted)
     if wanted:
         nearness = np.where(found.active.any(axis=0), found.lead[wanted].max(axis=0), -0.3)
         keep |= moving_mean(nearness + np.float32(0.3), DOUBT_STEPS) - 0.3 > DOUBT

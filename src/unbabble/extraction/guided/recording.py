@@ -78,8 +78,8 @@ def extract_blocks(source: Source, voices: Sequence[Voice], findings: Findings) 
 
 def _allowed(kept: Kept, veto: float) -> Floats:
     """How far a stranger may be silenced: not where the network hears a wanted voice, alone or under theirs."""
-    allowed, heard = np.ones(len(kept.speech), np.float32), 0.5 + 0.5 * np.tanh(kept.speech / 2) + 1e-3
+    allowed, heard = np.ones(len(kept.speech), np.float32), (0.501 + 0.5 * np.tanh(kept.speech / 2)).astype(np.float32)
     for detectors, crowding in zip(kept.detectors, kept.crowding, strict=True):
-        stranger = moving_mean(heard * detectors[:, STRANGER], VETO_FRAMES) / moving_mean(heard, VETO_FRAMES)
+        stranger = np.divide(moving_mean(heard * detectors[:, STRANGER], VETO_FRAMES), moving_mean(heard, VETO_FRAMES))
         allowed *= np.clip(stranger - veto - (UNDER_STRANGER - veto) * crowding[:, 0] + 0.5, 0, 1)
     return allowed
