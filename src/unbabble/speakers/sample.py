@@ -12,7 +12,7 @@ from unbabble.speakers.embedders import Models, Sample, SpeakerModel
 from unbabble.speakers.hearing import hear
 from unbabble.speakers.verification import LEAST_CHANGES
 
-LEAST_VOCAL = 0.15  # the share of the sample in which a person is heard
+LEAST_VOCAL = 0.2  # the share of the sample in which a person is heard
 LEAST_SHARE = 0.2  # of the speech, for a second person to count
 
 
