@@ -34,7 +34,9 @@ class Firefox:
         return self.call("/execute/sync", script=f"return {expression}", args=[])
 
     def wait_for(self, selector):
-        until(lambda: self.evaluate(f"document.querySelector({selector!r})?.checkVisibility()"))
+        problem = "#problem:not([hidden])"
+        until(lambda: self.evaluate(f"document.querySelector({selector!r} + ', {problem}')?.checkVisibility()"))
+        assert self.evaluate(f"document.querySelector({problem!r})?.textContent") is None
 
     def click(self, selector):
         self.wait_for(f"body:has(#busy[hidden]) {selector}:enabled")

@@ -41,16 +41,16 @@ def listening(pulse, folder):
 
 
 def likeness(heard, source):
-    """How well the median quarter of a second correlates with its place in `source`. A busy machine leaves gaps."""
-    pieces = [piece for piece in np.split(heard, range(RATE // 4, len(heard), RATE // 4))[:-1] if piece.std() > 0.01]
+    """How well the better tenths of a second correlate with their places in `source`. A busy machine leaves gaps."""
+    pieces = [piece for piece in np.split(heard, range(RATE // 10, len(heard), RATE // 10))[:-1] if piece.std() > 0.01]
     places = [np.roll(source, -lag(piece, source))[: len(piece)] for piece in pieces]
     assert len(pieces) >= 3
-    return np.median([np.corrcoef(piece, place)[0, 1] for piece, place in zip(pieces, places, strict=True)])
+    return np.quantile([np.corrcoef(*pair)[0, 1] for pair in zip(pieces, places, strict=True)], 0.75)
 
 
 def is_the_talker(path):
     voice = unbabble.Voice.load(path)
-    return voice.seconds > 4 and likeness(soxr.resample(voice.audio, voice.rate, RATE), SPOKEN) > 0.8
+    return voice.seconds > 4 and likeness(soxr.resample(voice.audio, voice.rate, RATE), SPOKEN) > 0.9
 
 
 def test_chromium_records_a_voice_and_plays_the_result(page, pulse, sounds, tmp_path):
@@ -106,6 +106,6 @@ def test_firefox_records_cleans_plays_and_saves(site, pulse, sounds, tmp_path):
         assert likeness(played(), clean) > 0.95
         assert browser.evaluate("window.fault") is None
         assert browser.evaluate("document.querySelector('#problem').hidden")
-        browser.call("/url", url="about:blank")
+        browser.click("#restart")  # Firefox does not always send what a page asks for as it is left
         until(lambda: not any(site.folder.glob("*/*")))
     assert [path.name for path in tmp_path.glob("talk.clean*")] == ["talk.clean.wav"]
