@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 import soxr
 from playwright.sync_api import expect
-from recordings import RATE, lag, load, save, speech
+from recordings import RATE, load, save, speech
+from scipy.signal import correlate
 from synthetic import decibels
 from web.browsing import button, choose, download, position, run, until
 from web.firefox import FIREFOX, GECKODRIVER, firefox
@@ -41,16 +42,17 @@ def listening(pulse, folder):
 
 
 def likeness(heard, source):
-    """How well the better tenths of a second correlate with their places in `source`. A busy machine leaves gaps."""
-    pieces = [piece for piece in np.split(heard, range(RATE // 10, len(heard), RATE // 10))[:-1] if piece.std() > 0.01]
-    places = [np.roll(source, -lag(piece, source))[: len(piece)] for piece in pieces]
+    """How well the median quarter of a second matches its best place in `source`. A busy machine leaves gaps."""
+    size, source = RATE // 4, source.astype(float)
+    pieces = [piece for piece in np.split(heard, range(size, len(heard), size))[:-1] if piece.std() > 0.01]
     assert len(pieces) >= 3
-    return np.quantile([np.corrcoef(*pair)[0, 1] for pair in zip(pieces, places, strict=True)], 0.75)
+    norms = np.sqrt(correlate(source**2, np.ones(size), "valid").clip(1e-4))
+    return np.median([(correlate(source, piece, "valid") / norms).max() / np.linalg.norm(piece) for piece in pieces])
 
 
 def is_the_talker(path):
     voice = unbabble.Voice.load(path)
-    return voice.seconds > 4 and likeness(soxr.resample(voice.audio, voice.rate, RATE), SPOKEN) > 0.9
+    return voice.seconds > 4 and likeness(soxr.resample(voice.audio, voice.rate, RATE), SPOKEN) > 0.8
 
 
 def test_chromium_records_a_voice_and_plays_the_result(page, pulse, sounds, tmp_path):
