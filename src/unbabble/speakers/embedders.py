@@ -24,9 +24,9 @@ NARROW_BANDS, NARROW_WORTH = ((60, 2000), (300, 3400)), np.float32(0.88)
 # Cosines, with the shortness of the speech allowed for. The built-in model's are in its weights file.
 CAMPPLUS_THRESHOLDS = {
     "half_seconds": 0.7,
-    "same": 0.59,
-    "chance": 0.2,
-    "distinct": 0.2,
+    "same": 0.55,
+    "chance": 0.3,
+    "distinct": 0.12,
     "found": 0.45,
     "absent": 0.3,
     "lead": 0.2,

@@ -46,4 +46,6 @@ def match(scores: Floats, changes: Floats, model: SpeakerModel, *, crowded: bool
     maybe = tuple(np.flatnonzero((scores >= limits["absent"]) & ~outdone).tolist())
     if scores[best] >= limits["found"]:
         return Match("found", float(scores[best]), best, maybe)
-    return Match("unsure" if maybe or crowded else "absent", float(scores[best]), None, maybe)
+    if not maybe and not crowded:
+        return Match("absent", float(scores[best]))
+    return Match("unsure", float(scores[best]), None, maybe or (best,))
