@@ -86,8 +86,8 @@ def test_a_recording_is_separated_from_its_start_at_the_first_channels_level():
     assert worst(truth, unbabble.separate(mix, RATE, method="kurtosis")) > 25
 
 
-def test_a_room_gets_a_note():
-    assert "auto" in separate_source(ArraySource(in_room(voices(2, 6), 2)[0], RATE), 2, "kurtosis").notes[0]
+def test_a_room_is_reported_as_one():
+    assert separate_source(ArraySource(in_room(voices(2, 6), 2)[0], RATE), 2, "kurtosis").findings.kind == "room"
 
 
 @pytest.mark.parametrize("options", [{"rule": "x"}, {"step": -1}, {"forgetting": 1}, {"start": np.eye(3)}])

@@ -25,6 +25,7 @@ MAX_SPEAKERS = 32
 SPEECH_FROM, OVERLAP_FROM = 0.5, 0.35
 LONGEST_PAUSE, SHORTEST_TURN = 7, 3  # steps
 NEIGHBOUR_STEPS, NEIGHBOUR_BONUS = 8, 0.05  # an overlap is likeliest to be with whoever speaks just before or after
+LEAST_TO_MATCH = 1.0  # seconds
 CROWDED = 0.35  # the share of speech that is overlap
 
 
@@ -102,7 +103,20 @@ class Diarization:
     def match(self, sample: Sample) -> Match:
         """Which of the people this is."""
         model = self.hearing.models.speaker
-        return match(likeness(sample, self.people, model), self.changes, model, crowded=self.crowded)
+        found = match(likeness(sample, self.people, model), self.changes, model, crowded=self.crowded)
+        return (
+            replace(found, verdict="unsure") if found.verdict == "absent" and self.resembling(sample).any() else found
+        )
+
+    def resembling(self, sample: Sample) -> Flags:
+        """The steps of segments that match by themselves: someone who says little may have joined another's cluster."""
+        model, flags = self.hearing.models.speaker, np.zeros(self.active.shape[1], bool)
+        segments = [segment for segment in self.hearing.segments if segment.seconds >= LEAST_TO_MATCH]
+        if segments:
+            cosines = (model.of_sample(sample) @ np.stack([segment.embedding for segment in segments]).T).max(axis=0)
+            for segment in itertools.compress(segments, cosines >= model.thresholds["found"]):
+                flags[segment.steps] = True
+        return bridged(flags, LONGEST_PAUSE)
 
 
 def diarize_source(

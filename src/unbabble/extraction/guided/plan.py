@@ -20,7 +20,7 @@ TAIL_STEPS = 10  # a stranger's breath and echo, to each side of their speech
 GUARD_STEPS = 1  # kept to each side of a wanted person's speech
 DOUBT_STEPS, DOUBT = 4, -0.05  # a wanted person whose evidence comes this near the speaker's may be the speaker
 OVERLAP_WEIGHT = 0.5  # of the speaker models' word on overlap, beside the network's own
-SONG_STEPS, SONG_FROM = 20, 0.25  # a song has words, so it is wordless only now and then
+SONG_STEPS, SONG_FROM = 24, 0.2  # a song has words, so it is wordless only now and then
 OWN_SECONDS = 12  # of a person's turns, to guide the network with
 
 
@@ -45,7 +45,11 @@ class Plan:
 def make_plan(source: Source, voices: Sequence[Voice], findings: Findings) -> Plan:
     found = diarize_source(source)
     findings.model, findings.matches = found.model, [found.match(voice) for voice in voices]
-    findings.voices = [found.spans(found.any_of(match.maybe)) for match in findings.matches]
+    theirs = [
+        found.any_of(match.maybe) | found.resembling(voice)
+        for voice, match in zip(voices, findings.matches, strict=True)
+    ]
+    findings.voices = [found.spans(steps) for steps in theirs]
     sure = [match.person for match in findings.matches if match.person is not None and len(found.people) > 1]
     own = voices_of(
         source, found, [] if found.crowded else sure, OWN_SECONDS
@@ -58,19 +62,17 @@ def make_plan(source: Source, voices: Sequence[Voice], findings: Findings) -> Pl
     overlap = np.clip(found.hearing.overlap, 0.02, 0.98)
     return Plan(
         guides,
-        _unwanted(found, wanted),
+        _unwanted(found, wanted, np.logical_or.reduce(theirs)),
         OVERLAP_WEIGHT * np.log(overlap / (1 - overlap)),
         found.hearing.models.speaker.thresholds["veto"],
     )
 
 
-def _unwanted(found: Diarization, wanted: list[int]) -> Floats:
-    strangers = found.any_but(wanted)
-    keep = found.any_of(wanted)
+def _unwanted(found: Diarization, wanted: list[int], keep: NDArray[np.bool_]) -> Floats:
+    # A laugh or a song tells little of whose it is.
+    keep = keep | found.hearing.laughing | (moving_mean(found.hearing.wordless, SONG_STEPS) > SONG_FROM)
     if wanted:
         nearness = np.where(found.active.any(axis=0), found.lead[wanted].max(axis=0), -0.3)
         keep |= moving_mean(nearness + np.float32(0.3), DOUBT_STEPS) - 0.3 > DOUBT
-        # A laugh or a song tells little of whose it is.
-        keep |= found.hearing.laughing | (moving_mean(found.hearing.wordless, SONG_STEPS) > SONG_FROM)
-    theirs = dilated(strangers, TAIL_STEPS) & ~np.isin(found.nearest, wanted)
+    theirs = dilated(found.any_but(wanted), TAIL_STEPS) & ~np.isin(found.nearest, wanted)
     return (theirs & ~dilated(keep, GUARD_STEPS)).astype(np.float32)
