@@ -28,12 +28,13 @@ from unbabble.separation.stretches import by_stretches
 STRETCH_SECONDS = 30
 MASK_BANDS = Bands.whole(2048, 1024, power=1)
 
-Separator = Callable[[Floats, Floats], Floats]  # (mics, samples) at `RATE` and its activity in, the voices out
+# (mics, samples) at `RATE`, its activity and its leading samples that are anchors in, the voices out.
+Separator = Callable[[Floats, Floats, int], Floats]
 
 
-def by_full_rank(mix: Floats, activity: Floats) -> Floats:
+def by_full_rank(mix: Floats, activity: Floats, anchors: int) -> Floats:
     """The best that there is."""
-    shares, owners = split_by_place(mix, activity)
+    shares, owners = split_by_place(mix, activity, anchors // BANDS.stft.hop)
     guess = _masked(mix, shares)
     places = refine(mix, guess if activity.shape[1] < len(mix) else sort_fundamentals(mix, guess))
     return (
@@ -41,7 +42,7 @@ def by_full_rank(mix: Floats, activity: Floats) -> Floats:
     )
 
 
-def by_iva(mix: Floats, activity: Floats) -> Floats:
+def by_iva(mix: Floats, activity: Floats, anchors: int) -> Floats:
     """Quicker, for no more voices than microphones."""
     return demix(mix, _masked(mix, proportions(activity)))
 
@@ -88,7 +89,8 @@ def _at_once(mics: Microphones, sample: Floats, activity: Floats, separator: Sep
 def _separate(mix: Floats, rate: int, low: Floats, stretch: Stretch, separator: Separator) -> Floats:
     """The voices of `mix`, which is `low` at `RATE`."""
     voices = np.zeros((len(stretch.present), low.shape[1]), np.float32)
-    voices[stretch.present] = separator(stretch.audio, stretch.activity[:, stretch.present])[:, -low.shape[1] :]
+    anchors = stretch.audio.shape[1] - low.shape[1]
+    voices[stretch.present] = separator(stretch.audio, stretch.activity[:, stretch.present], anchors)[:, anchors:]
     whole = _padded(resample(voices, RATE, rate), mix.shape[1])
     if rate != RATE:
         whole += _treble(mix - _padded(resample(low, RATE, rate), mix.shape[1]), rate, voices)
