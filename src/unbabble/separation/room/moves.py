@@ -18,20 +18,16 @@ MOST_MOVES = 6  # in one stretch; each costs as much time as another voice
 ELSEWHERE = 1e-4  # a place's share of a frame while its voice is at another
 
 
-def split_by_place(mix: Floats, activity: Floats, anchors: int = 0) -> tuple[Floats, list[int]]:
-    """Each place's share of each frame, (frames, places), and the voice that each belongs to.
-
-    The first `anchors` frames are examples from elsewhere in the recording, and say nothing of a move here.
-    """
+def split_by_place(mix: Floats, activity: Floats) -> tuple[Floats, list[int]]:
+    """Each place's share of each frame, (frames, places), and the voice that each belongs to."""
     shares, blocks = proportions(activity), len(activity) // BLOCK_FRAMES
     if activity.shape[1] == 1 or blocks < 2 * LEAST_BLOCKS:
         return shares, list(range(activity.shape[1]))
     products = [_block_products(*each) for each in zip(*Onsets(mix).block_sums(activity, BLOCK_FRAMES), strict=True)]
-    first = -(-anchors // BLOCK_FRAMES)
     cuts = [[0, blocks] for _ in products]
     for _ in range(MOST_MOVES):
         cosine, at, voice = min(
-            (*_likeliest_move(*products[voice], max(start, min(first, stop - 1)), stop), voice)
+            (*_likeliest_move(*products[voice], start, stop), voice)
             for voice, own in enumerate(cuts)
             for start, stop in itertools.pairwise(own)
         )

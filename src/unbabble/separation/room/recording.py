@@ -34,7 +34,10 @@ Separator = Callable[[Floats, Floats, int], Floats]
 
 def by_full_rank(mix: Floats, activity: Floats, anchors: int) -> Floats:
     """The best that there is."""
-    shares, owners = split_by_place(mix, activity, anchors // BANDS.stft.hop)
+    # Anchors may be from someone's earlier place, and a second place for one voice then draws in part of another.
+    shares, owners = (
+        (proportions(activity), list(range(activity.shape[1]))) if anchors else split_by_place(mix, activity)
+    )
     guess = _masked(mix, shares)
     places = refine(mix, guess if activity.shape[1] < len(mix) else sort_fundamentals(mix, guess))
     return (
