@@ -48,18 +48,22 @@ class Keeper:
     def __call__(self, spectra: Spectra, first: int = 0, overlap: Floats | None = None) -> Kept:
         """What is kept of each frame from `first` on. `overlap` is another's logit that two speak, for each frame."""
         heard = self._front(widened(spectra), first)
-        everyone, found = self._everyone(heard)
-        outputs: list[Spectra] = []
-        detectors: list[Floats] = []
-        crowding: list[Floats] = []
-        strangeness: list[Floats] = []
-        for trunk, recent, carry_out in zip(self._trunks, self._recent, self._filters, strict=False):
-            verdict, own = trunk(heard)
-            hint = np.zeros(len(own), np.float32) if overlap is None else overlap
-            crowded, strange = _weigh(own, hint - np.float32(self._limits["overlap"]), recent, self._lookahead)
-            sure = SURE_SHARE * np.clip(self._limits["surely_own"] + 0.5 - strange, 0, 1)
-            outputs.append(carry_out(heard, everyone + np.maximum(crowded, sure) * (verdict - everyone)))
-            detectors, crowding, strangeness = [*detectors, own], [*crowding, crowded], [*strangeness, strange]
+        guided = [trunk(heard) for trunk in self._trunks]
+        bias = (np.zeros(len(heard.trunk), np.float32) if overlap is None else overlap) - np.float32(
+            self._limits["overlap"]
+        )
+        detectors = [own for _, own in guided]
+        weighed = [
+            _weigh(own, bias, recent, self._lookahead) for own, recent in zip(detectors, self._recent, strict=True)
+        ]
+        crowding, strangeness = [each[0] for each in weighed], [each[1] for each in weighed]
+        if not self._lookahead and len(guided) == 1 and strangeness[0].max() < self._limits["surely_own"]:
+            found, outputs = detectors[0], [self._filters[0](heard, guided[0][0])]  # a stream saves the second trunk
+        else:
+            (everyone, found), outputs = self._everyone(heard), []
+            for (verdict, _), (crowded, strange), carry_out in zip(guided, weighed, self._filters, strict=False):
+                sure = SURE_SHARE * np.minimum(1, self._limits["surely_own"] + 0.5 - strange)
+                outputs.append(carry_out(heard, everyone + np.maximum(crowded, sure) * (verdict - everyone)))
         if not outputs:
             outputs.append(self._filters[0](heard, everyone))
             outputs[0][:, :, :RUMBLE_BINS] = 0

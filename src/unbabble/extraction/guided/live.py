@@ -15,7 +15,7 @@ from unbabble.models.speaker.layout import RATE
 from unbabble.speakers import watch
 
 HISTORY = 2  # frames that the filter reads back
-LOOK_FRAMES = 12  # between two looks at who is speaking
+LOOK_FRAMES, IDLE_LOOK_FRAMES = 12, 100  # between two looks at who is speaking: under suspicion, and only to learn
 OPENING, CLOSING = 0.6, 0.3  # the share of the way that the gate moves in a frame
 
 
@@ -48,7 +48,7 @@ class _Gate:
     def __init__(self, voices: Sequence[Voice]) -> None:
         self._watch, self._stft = watch.Watch(voices), framing(RATE, lookahead=False)
         self._frames = np.zeros((watch.WINDOW // self._stft.hop + 1, BINS), np.complex64)  # a ring
-        self._count, self._stranger, self._gain = 0, False, 1.0
+        self._count, self._age, self._stranger, self._gain = 0, 0, False, 1.0
         limits = shipped(lookahead=False).thresholds
         self._lately, self._now = limits["stranger_lately"], limits["stranger_now"]
 
@@ -59,9 +59,10 @@ class _Gate:
             lately[0, 0] > self._lately and detectors[0, STRANGER] > self._now
             for lately, detectors in zip(kept.strangeness, kept.detectors, strict=True)
         )
-        if self._count % LOOK_FRAMES == 0:
+        self._age += 1
+        if self._age >= (LOOK_FRAMES if suspect else IDLE_LOOK_FRAMES):
             audio = self._stft.inverse(np.roll(self._frames, -self._count, axis=0), watch.WINDOW)
-            self._stranger = self._watch.hears_stranger(audio)
+            self._stranger, self._age = self._watch.hears_stranger(audio), 0
         shut = suspect and self._stranger
         self._gain = (1 - CLOSING) * self._gain + 1e-12 if shut else self._gain + OPENING * (1 - self._gain)
         return self._gain
