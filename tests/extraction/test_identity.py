@@ -65,6 +65,12 @@ def test_each_voice_gets_a_verdict_and_the_model_is_named(models, request):
     assert (findings.model, findings.voices[0], findings.voice_missing) == (models, [], False)
 
 
+def test_the_right_person_survives_a_fall_of_30_db():
+    speech = np.concatenate([spoken("first_enrol"), spoken("first"), spoken("first_enrol")])
+    gains = np.where(np.arange(len(speech)) < len(spoken("first_enrol")), 1, 0.03)
+    assert erased(speech, from_file(speech * gains, voice()) / gains) < 0.03
+
+
 def test_someone_who_says_little_is_not_called_absent():
     remark = spoken("first")[RATE // 3 : 2 * RATE + RATE // 3]
     audio = np.concatenate([spoken("second"), remark, spoken("second_enrol")])

@@ -15,6 +15,7 @@ from unbabble.models.speaker.layout import BANDS, FRAME, HOPS, LEVEL_HOPS, SPEEC
 from unbabble.models.weights import Weights
 
 MELS = layout.mel_bank()
+NEARBY_HOPS = 64  # to each side: as much as a clip in training held
 
 
 def weights_path(name: str) -> Path:
@@ -31,11 +32,19 @@ def _averaged(x: Floats) -> Floats:
     return layers.running_mean(x, np.zeros(x.shape[1] + 1, np.float32), LEVEL_HOPS, True)
 
 
-def _maps(audio: Floats) -> Floats:
+def _powers(audio: Floats) -> Floats:
     frames = -(-len(audio) // FRAME)
     spectra = STFT.forward(np.pad(audio, (0, frames * FRAME - len(audio))))[1 : frames * HOPS + 1]
-    power = (np.square(spectra.real) + np.square(spectra.imag)) @ MELS + np.float32(POWER_FLOOR)
-    level = _averaged(np.sqrt(power.mean(axis=1, keepdims=True)))
+    return np.asarray((np.square(spectra.real) + np.square(spectra.imag)) @ MELS + np.float32(POWER_FLOOR), np.float32)
+
+
+def _maps(power: Floats, *, quick: bool = False) -> Floats:
+    """A `quick` level falls with the sound, so that a voice which is suddenly quiet does not seem another's."""
+    frames, loudness = len(power) // HOPS, np.sqrt(power.mean(axis=1, keepdims=True))
+    level = _averaged(loudness)
+    if quick:
+        nearby = np.lib.stride_tricks.sliding_window_view(np.pad(loudness[:, 0], NEARBY_HOPS), 2 * NEARBY_HOPS + 1)
+        level = np.minimum(level, nearby.max(axis=1, keepdims=True))
     absolute = np.log(power / np.square(level) + np.float32(layout.RELATIVE_FLOOR)) / 4 + 1
     maps = np.stack([absolute, 1.5 * (absolute - _averaged(absolute))], axis=-1)
     return maps.reshape(frames, HOPS, BANDS, -1).swapaxes(1, 2).reshape(frames * BANDS, -1)
@@ -62,15 +71,15 @@ def listen(audio: Floats) -> tuple[Floats, Floats, Floats]:
 
     The sum of a person's embeddings points to who they are. A frame that tells little is short.
     """
-    weights, small, maps = shipped(), shipped("presence"), _maps(audio)
-    x = _trunk(weights, maps)
+    weights, small, power = shipped(), shipped("presence"), _powers(audio)
+    x, maps = _trunk(weights, _maps(power, quick=True)), _maps(power)
     return dense(x, weights.layers["describe"], NORMED), _detectors(weights, x), _detectors(small, _trunk(small, maps))
 
 
 def presence(audio: Floats) -> Floats:
     """The small form's logits for each frame: `SPEECH`, `PERSON` and `WORDLESS`."""
     weights = shipped("presence")
-    return _detectors(weights, _trunk(weights, _maps(audio)))
+    return _detectors(weights, _trunk(weights, _maps(_powers(audio))))
 
 
 def frames_of(audio: Floats) -> tuple[Floats, Floats]:
