@@ -106,6 +106,12 @@ def test_viterbi_finds_the_best_of_all_paths(seed):
     assert tuple(viterbi(evidence, costs)) == max(itertools.product(range(3), repeat=7), key=worth)
 
 
+def test_a_long_recording_has_no_more_people_than_a_short_one():
+    audio = np.concatenate([dialogue().sum(axis=0), *map(spoken, ("first", "second", "first_enrol", "second_enrol"))])
+    heard = diarize_source(ArraySource(audio[None], RATE)).hearing
+    assert len(clustering.cluster(heard.segments * 60, SpeakerModel(), None)) == 2
+
+
 def test_hours_of_segments_fall_into_the_right_people():
     rng = np.random.default_rng(0)
     people, who = unit(rng.standard_normal((6, 128), np.float32)), rng.integers(5, size=2000)

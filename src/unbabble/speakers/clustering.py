@@ -13,6 +13,10 @@ BLOCK = 300  # clusters compared at once, so that time grows in step with a reco
 LEAST_SECONDS, LEAST_SHARE = 2.5, 0.004  # of speech; less is no person of their own
 BRIEF_SHARE = 0.4  # of that, for a voice that is like nobody else
 AMPLE = 28.0  # seconds; a person's moods differ by as much as chance does in so much speech
+# In a long recording a person's odd moments recur, and add up to much speech. So seconds count as a share of this.
+USUAL_TOTAL = 80.0
+SENTENCE_STEPS = 28
+MOST_COHERENCE = 1.1  # more comes only from the same sound twice
 NEIGHBOURS, PRIOR_WEIGHT = 3, 30  # a small cluster's coherence leans on that of all segments with their likest few
 
 
@@ -49,15 +53,20 @@ def cluster(segments: Sequence[Segment], model: SpeakerModel, count: int | None)
         Cluster([segment], segment.embedding * (seconds := len(segment.steps) * STEP_SECONDS) / sure, seconds)
         for segment, sure in zip(segments, reliability, strict=True)
     ]
-    least, usual = max(LEAST_SECONDS, LEAST_SHARE * sum(each.seconds for each in clusters)), _usual(clusters[:BLOCK])
+    total = sum(each.seconds for each in clusters)
+    least, usual = max(LEAST_SECONDS, LEAST_SHARE * total), _usual(clusters[:BLOCK])
     while len(clusters) > BLOCK:
         blocks = [clusters[k : k + BLOCK] for k in range(0, len(clusters), BLOCK)]
         clusters = [each for block in blocks for each in _merged(block, usual, BLOCK // 6)]
     found = _merged(clusters, usual, 1, model.thresholds["same"])
     if not count:
-        found = _merged(found, usual, 1, model.thresholds["same"], model.thresholds["chance"])
+        found = _merged(
+            found, usual, 1, model.thresholds["same"], model.thresholds["chance"], min(1, USUAL_TOTAL / total)
+        )
     while count and len(_large(found, least)) < count and len(found) < min(len(clusters), 3 * count + 6):
         found = _merged(clusters, usual, len(found) + 1)
+    if not count and total > 2 * USUAL_TOTAL:  # scraps and overlaps pile up too, but a person has whole sentences
+        found = [each for each in found if max(len(one.steps) for one in each.segments) >= SENTENCE_STEPS] or found
     large = _large(found, least)
     if len(large) < (count or 1):
         large = sorted(found, key=lambda each: -each.seconds)[: count or 1]
@@ -85,7 +94,7 @@ def _usual(singles: Sequence[Cluster]) -> float:
 
 
 def _merged(
-    clusters: Sequence[Cluster], usual: float, fewest: int, apart: float = -np.inf, chance: float = 0
+    clusters: Sequence[Cluster], usual: float, fewest: int, apart: float = -np.inf, chance: float = 0, scale: float = 1
 ) -> list[Cluster]:
     """Join the likest two until `fewest` are left, or no two are as alike as `apart`.
 
@@ -95,16 +104,16 @@ def _merged(
 
     def direction(each: Cluster) -> Floats:
         coherence = (each.own_products + PRIOR_WEIGHT * usual) / (each.own_weight + PRIOR_WEIGHT)
-        return each.mean / np.float32(max(0.3, coherence) ** 0.5)
+        return each.mean / np.float32(min(MOST_COHERENCE, max(0.3, coherence)) ** 0.5)
 
     live, directions = dict(enumerate(clusters)), np.stack([direction(each) for each in clusters])
-    brevity, gone = np.array([1 / min(each.seconds, AMPLE) for each in clusters]), np.zeros(len(clusters), bool)
+    brevity, gone = np.array([1 / min(scale * each.seconds, AMPLE) for each in clusters]), np.zeros(len(clusters), bool)
     likeness = directions @ directions.T + chance * np.sqrt(brevity + brevity[:, None])
     np.fill_diagonal(likeness, -np.inf)
     while len(live) > fewest and likeness.max() >= apart:
         a, b = sorted(map(int, np.unravel_index(likeness.argmax(), likeness.shape)))
         live[a] += live.pop(b)
-        directions[a], brevity[a], gone[b] = direction(live[a]), 1 / min(live[a].seconds, AMPLE), True
+        directions[a], brevity[a], gone[b] = direction(live[a]), 1 / min(scale * live[a].seconds, AMPLE), True
         row = directions @ directions[a] + chance * np.sqrt(brevity + brevity[a])
         likeness[a] = likeness[:, a] = np.where(gone, -np.inf, row)
         likeness[a, a] = likeness[b] = likeness[:, b] = -np.inf
