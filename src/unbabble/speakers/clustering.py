@@ -13,8 +13,9 @@ BLOCK = 300  # clusters compared at once, so that time grows in step with a reco
 LEAST_SECONDS, LEAST_SHARE = 2.5, 0.004  # of speech; less is no person of their own
 BRIEF_SHARE = 0.4  # of that, for a voice that is like nobody else
 AMPLE = 28.0  # seconds; a person's moods differ by as much as chance does in so much speech
-# In a long recording a person's odd moments recur, and add up to much speech. So seconds count as a share of this.
-USUAL_TOTAL = 80.0
+# In a long recording a person's odd moments recur, and add up to much speech. So seconds count as a share of this,
+# and of a little less in the longest.
+USUAL_TOTAL, LEAST_COUNTED = 80.0, 1.5
 SENTENCE_STEPS = 28
 MOST_COHERENCE = 1.1  # more comes only from the same sound twice
 NEIGHBOURS, PRIOR_WEIGHT = 3, 30  # a small cluster's coherence leans on that of all segments with their likest few
@@ -60,9 +61,8 @@ def cluster(segments: Sequence[Segment], model: SpeakerModel, count: int | None)
         clusters = [each for block in blocks for each in _merged(block, usual, BLOCK // 6)]
     found = _merged(clusters, usual, 1, model.thresholds["same"])
     if not count:
-        found = _merged(
-            found, usual, 1, model.thresholds["same"], model.thresholds["chance"], min(1, USUAL_TOTAL / total)
-        )
+        scale = min(1, USUAL_TOTAL / total * (0.6 + 0.4 * USUAL_TOTAL / total))
+        found = _merged(found, usual, 1, model.thresholds["same"], model.thresholds["chance"], scale)
     while count and len(_large(found, least)) < count and len(found) < min(len(clusters), 3 * count + 6):
         found = _merged(clusters, usual, len(found) + 1)
     if not count and total > 2 * USUAL_TOTAL:  # scraps and overlaps pile up too, but a person has whole sentences
@@ -106,14 +106,17 @@ def _merged(
         coherence = (each.own_products + PRIOR_WEIGHT * usual) / (each.own_weight + PRIOR_WEIGHT)
         return each.mean / np.float32(min(MOST_COHERENCE, max(0.3, coherence)) ** 0.5)
 
+    def brevity_of(each: Cluster) -> float:
+        return 1 / min(AMPLE, max(scale * each.seconds, min(each.seconds, LEAST_COUNTED)))
+
     live, directions = dict(enumerate(clusters)), np.stack([direction(each) for each in clusters])
-    brevity, gone = np.array([1 / min(scale * each.seconds, AMPLE) for each in clusters]), np.zeros(len(clusters), bool)
+    brevity, gone = np.array([brevity_of(each) for each in clusters]), np.zeros(len(clusters), bool)
     likeness = directions @ directions.T + chance * np.sqrt(brevity + brevity[:, None])
     np.fill_diagonal(likeness, -np.inf)
     while len(live) > fewest and likeness.max() >= apart:
         a, b = sorted(map(int, np.unravel_index(likeness.argmax(), likeness.shape)))
         live[a] += live.pop(b)
-        directions[a], brevity[a], gone[b] = direction(live[a]), 1 / min(scale * live[a].seconds, AMPLE), True
+        directions[a], brevity[a], gone[b] = direction(live[a]), brevity_of(live[a]), True
         row = directions @ directions[a] + chance * np.sqrt(brevity + brevity[a])
         likeness[a] = likeness[:, a] = np.where(gone, -np.inf, row)
         likeness[a, a] = likeness[b] = likeness[:, b] = -np.inf

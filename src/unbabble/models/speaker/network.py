@@ -45,7 +45,7 @@ def _maps(power: Floats, *, quick: bool = False) -> Floats:
     if quick:
         nearby = np.lib.stride_tricks.sliding_window_view(np.pad(loudness[:, 0], NEARBY_HOPS), 2 * NEARBY_HOPS + 1)
         level = np.minimum(level, nearby.max(axis=1, keepdims=True))
-    absolute: Floats = np.log(power / np.square(level) + layout.RELATIVE_FLOOR).astype(np.float32) / 4 + 1
+    absolute = np.asarray(np.log(power / np.square(level) + layout.RELATIVE_FLOOR) / 4 + 1, np.float32)
     maps: Floats = np.stack([absolute, 1.5 * (absolute - _averaged(absolute))], axis=-1)
     return maps.reshape(frames, HOPS, BANDS, -1).swapaxes(1, 2).reshape(frames * BANDS, -1)
 
