@@ -132,3 +132,17 @@ def test_a_person_of_a_real_meeting_is_found_in_another_and_not_in_a_third(share
     sample = unbabble.enroll(audio[int(float(start) * RATE) : int(float(end) * RATE)], RATE)
     verdicts = [findings_of(excerpt(name)[0], [sample]).matches[0].verdict for name in ("ami_dev01", "ami_trn03")]
     assert verdicts == ["found", "absent"]
+
+
+@pytest.mark.parametrize(("other", "floor"), [("noise/street_1.flac", 10), ("noise/music_1.flac", 11), (None, 8)])
+def test_real_speech_keeps_its_floor_against_noise_and_a_talker(shared, other, floor):
+    def clip(path):
+        audio = unbabble.read(path, rate=RATE)[0][0, : 8 * RATE]
+        return audio * (0.04 / audio.std())
+
+    woman, man = (min(shared.glob(f"audio/speech/libri_{sex}*")) for sex in "fm")
+    speech, rest = (
+        clip(woman / "test.flac"),
+        0.56 * clip(shared / "audio" / other) if other else clip(man / "test.flac"),
+    )
+    assert decibels(speech, unbabble.extract(speech + rest, RATE, woman / "enrol.flac")) > floor
