@@ -14,7 +14,7 @@ from unbabble.dsp.kernels.packed import pack, unpack
 
 # By a band's first bin, at 4 Hz each. Rooms ring for 0.7 s in the bass; the treble rings less and holds little power.
 TAPS = ((0, 512, 2048), (11, 7, 5))
-ROUNDS = ((512, 2048), (4, 2))
+ROUNDS = ((512, 2048, 4096), (4, 2, 1))
 ENOUGH = 4  # frames of one voice from which to judge how loud its bleed is
 PLENTY = 40  # and from which to learn its path
 PROCESS_NOISE = 0.035  # how far a path moves in a chunk, in its prior variances, where nothing could be cancelled

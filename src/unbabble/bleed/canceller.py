@@ -1,7 +1,6 @@
 """The bleed in a stretch of tracks that share a clock, band by band."""
 
 import itertools
-from collections import deque
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,7 +10,7 @@ from unbabble.bleed.band import Band
 from unbabble.bleed.talkers import who_talks
 from unbabble.dsp.arrays import Floats
 from unbabble.dsp.kernels.lanes import WIDTH
-from unbabble.dsp.pool import ordered_map
+from unbabble.dsp.pool import serial_blas, side_by_side
 from unbabble.dsp.stft import Stft, fast_size
 
 HOP = 0.064  # seconds; frames are four times as long, so bins lie about 4 Hz apart at any rate
@@ -37,17 +36,18 @@ class Canceller:
         self.hears = np.zeros((len(voices), len(voices)), bool)  # whether i's microphone ever picked up j
         self.frames_talked = np.zeros(len(voices), int)
 
+    @serial_blas()
     def keep_bleed(self, audio: Sequence[Floats]) -> None:
         """Overwrite each channel with its bleed."""
-        spectra = list(ordered_map(self._stft.forward, audio))
+        spectra = side_by_side(self._stft.forward, audio)
         speech = slice(SPEECH.start, min(SPEECH.stop, self._top))
         talk = who_talks([spectra[c][:, speech] for c in self._voices], self._lines, self._lags)
         self.hears |= talk.hears
         self.frames_talked += np.bincount(talk.talker + 1, minlength=len(self._voices) + 1)[1:]
-        deque(ordered_map(lambda band: band.keep_bleed(spectra, talk), self._bands), 0)
+        side_by_side(lambda band: band.keep_bleed(spectra, talk), self._bands)
 
         def restore(c: int) -> None:
             spectra[c][:, self._top :] = 0
             audio[c][:] = self._stft.inverse(spectra[c], len(audio[c]))
 
-        deque(ordered_map(restore, range(len(audio))), 0)
+        side_by_side(restore, range(len(audio)))

@@ -10,6 +10,7 @@ import numpy as np
 from unbabble.bleed.canceller import Canceller
 from unbabble.bleed.plan import Findings
 from unbabble.dsp.arrays import Floats, runs
+from unbabble.dsp.pool import side_by_side
 from unbabble.dsp.source import Source, fade_from, spans
 from unbabble.sync.clock import Placement
 
@@ -51,20 +52,28 @@ class Room:
         }
         done = dict.fromkeys(self.tracks, 0)
         tails: dict[int, Floats] = {}
-        for n, (start, stop) in enumerate(bounds):
+
+        def finish(n: int, k: int, heard: Floats, bleed: Floats) -> Floats:
+            (start, stop), place, samples = bounds[n], self.places[k], self.tracks[k].samples
+            if n:
+                fade_from(tails[k], bleed[:, cuts[n] - start :])
+            tails[k] = bleed[:, cuts[n + 1] - start :][:, :fade].copy()
+            low, high = done[k], samples if n == len(bounds) - 1 else min(place.own(cuts[n + 1]), samples)
+            if low >= high:
+                return heard[:, :0]
+            own, done[k] = heard[:, low - place.reach(start, stop)[0] :][:, : high - low], high
+            return _subtract(own, place.off_timeline(bleed, start, low, high), strength)
+
+        def window(n: int) -> list[Floats]:
             heard = {k: next(reader) for k, reader in readers.items()}
-            bleeds = {k: place.onto_timeline(heard[k], start, stop) for k, place in self.places.items()}
-            self.canceller.keep_bleed([channel for bleed in bleeds.values() for channel in bleed])
-            for k, place in self.places.items():
-                bleed, samples = bleeds.pop(k), self.tracks[k].samples
-                if n:
-                    fade_from(tails[k], bleed[:, cuts[n] - start :])
-                tails[k] = bleed[:, cuts[n + 1] - start :][:, :fade].copy()
-                low, high = done[k], samples if n == len(bounds) - 1 else min(place.own(cuts[n + 1]), samples)
-                if low < high:
-                    own = heard.pop(k)[:, low - place.reach(start, stop)[0] :][:, : high - low]
-                    yield k, _subtract(own, place.off_timeline(bleed, start, low, high), strength)
-                    done[k] = high
+            moved = side_by_side(lambda k: self.places[k].onto_timeline(heard[k], *bounds[n]), list(heard))
+            self.canceller.keep_bleed([channel for bleed in moved for channel in bleed])
+            bleeds = dict(zip(heard, moved, strict=True))
+            del moved  # so that each is freed as soon as it is used
+            return side_by_side(lambda k: finish(n, k, heard.pop(k), bleeds.pop(k)), list(heard))
+
+        for n in range(len(bounds)):
+            yield from ((k, block) for k, block in zip(self.tracks, window(n), strict=True) if block.size)
 
     def _cuts(self) -> list[int]:
         """Where the windows meet, on a timeline that spans every track."""

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unbabble.dsp.arrays import Floats, Spectra
-from unbabble.dsp.pool import ordered_map
+from unbabble.dsp.pool import side_by_side
 
 Flags = NDArray[np.bool_]
 Number = TypeVar("Number", bound=np.generic)
@@ -52,7 +52,7 @@ def who_talks(spectra: Sequence[Spectra], known: Floats, lags: NDArray[np.int64]
     Person j reaches track i `lags[i, j]` frames late.
     """
     people, frames = len(spectra), len(spectra[0])
-    levels, floors, clear = zip(*ordered_map(_levels, spectra), strict=True)
+    levels, floors, clear = zip(*side_by_side(_levels, spectra), strict=True)
 
     def compare(pair: tuple[int, int]) -> list[tuple[Floats, list[float], list[float]]]:
         """In a call the two voices line up with their echoes at different lags, so each gets its own comparison."""
@@ -70,7 +70,7 @@ def who_talks(spectra: Sequence[Spectra], known: Floats, lags: NDArray[np.int64]
 
     lead = np.full((people, people, frames), np.inf, np.float32)
     lines, pairs = np.zeros((people, people), np.float32), list(itertools.combinations(range(people), 2))
-    for (i, j), views in zip(pairs, ordered_map(compare, pairs), strict=True):
+    for (i, j), views in zip(pairs, side_by_side(compare, pairs), strict=True):
         (over_j, (drier_low, _), (low, _)), (under_i, (_, drier_high), (_, high)) = views
         drier = drier_low, drier_high
         if high - low > APART and min(drier) < DRIER and max(drier) > -DRIER:
@@ -86,7 +86,7 @@ def who_talks(spectra: Sequence[Spectra], known: Floats, lags: NDArray[np.int64]
     least = lead.min(axis=1)
     talker = np.where(least.max(axis=0) > 0, least.argmax(axis=0), -1)
     heard, pairs = np.zeros((people, people), bool), list(itertools.permutations(range(people), 2))
-    heard[*np.transpose(pairs)] = list(ordered_map(hears, pairs))
+    heard[*np.transpose(pairs)] = side_by_side(hears, pairs)
     return Talk(talker, lines, heard)
 
 

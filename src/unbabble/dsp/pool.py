@@ -6,7 +6,7 @@ import itertools
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import ContextVar
 from typing import Any, TypeVar
@@ -94,6 +94,41 @@ def serial_blas() -> Iterator[None]:
             _blas_users -= 1
             if not _blas_users:
                 _blas_limit.lift()
+
+
+@functools.cache
+def _helpers(process: int) -> ThreadPoolExecutor:
+    """Threads that stay, since starting one takes as long as many a task. A forked process needs its own."""
+    return ThreadPoolExecutor(8 * MAX_THREADS, "unbabble-helper")
+
+
+def side_by_side(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """`map` over a few brief tasks. The caller works too, so it never waits for a thread to be free."""
+    if len(items) < 2 or (threads := thread_count()) < 2:
+        return [function(item) for item in items]
+    count, waiting, results = min(threads, len(items)), deque(enumerate(items)), dict[int, Result]()
+
+    def work() -> None:
+        token = _granted.set(None)
+        try:
+            while True:
+                try:
+                    k, item = waiting.popleft()
+                except IndexError:
+                    return
+                _granted.set(threads // min(count, len(items) - k // count * count))  # a last round has fewer tasks
+                results[k] = function(item)
+        finally:
+            waiting.clear()
+            _granted.reset(token)
+
+    helping = [_helpers(os.getpid()).submit(work) for _ in range(count - 1)]
+    try:
+        work()
+    finally:
+        for helper in [helper for helper in helping if not helper.cancel()]:
+            helper.result()
+    return [results[k] for k in range(len(items))]
 
 
 def ordered_map(function: Callable[[Item], Result], items: Iterable[Item], most: int = MAX_THREADS) -> Iterator[Result]:

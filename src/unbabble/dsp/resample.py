@@ -6,11 +6,16 @@ import numpy as np
 import soxr
 
 from unbabble.dsp.arrays import Floats
+from unbabble.dsp.pool import side_by_side
 
 
 def resample(audio: Floats, rate: float, new_rate: float) -> Floats:
     """Resample (samples,) or (channels, samples)."""
-    return audio if rate == new_rate else np.ascontiguousarray(soxr.resample(audio.T, rate, new_rate).T)
+    if rate == new_rate:
+        return audio
+    if audio.ndim == 1:
+        return np.asarray(soxr.resample(audio, rate, new_rate))
+    return np.stack(side_by_side(lambda channel: resample(channel, rate, new_rate), list(audio)))
 
 
 def resample_blocks(blocks: Iterable[Floats], channels: int, rate: float, new_rate: float) -> Iterator[Floats]:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unbabble.dsp.arrays import Floats, Spectra
+from unbabble.dsp.pool import side_by_side
 
 TILE = 1 << 16  # samples transformed at a time, to stay in cache
 
@@ -84,10 +85,13 @@ class Stft:
         """Spectra (..., frames, bins) of plain frames (..., frames, size)."""
         spectra = np.empty((*frames.shape[:-1], self.bins), np.complex64)
         step = max(1, TILE // self.size)
-        for t in range(0, frames.shape[-2], step):
+
+        def fill(t: int) -> None:
             tile: Any = spectra[..., t : t + step, :]  # NumPy's stubs know only a complex128 `out`
             # "ortho" is the only norm under which NumPy keeps to its float32 code
             np.fft.rfft(frames[..., t : t + step, :] * self.analysis, norm="ortho", out=tile)
+
+        side_by_side(fill, range(0, frames.shape[-2], step))
         return spectra
 
 

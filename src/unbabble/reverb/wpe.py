@@ -5,14 +5,13 @@ shortening", IEEE TASLP 2012. Here the filters have a prior that decays as a roo
 """
 
 import itertools
-from collections import deque
 
 import numpy as np
 
 from unbabble.dsp.arrays import Floats, Spectra
 from unbabble.dsp.kernels.lanes import WIDTH
 from unbabble.dsp.kernels.packed import pack, power, smooth, unpack
-from unbabble.dsp.pool import ordered_map
+from unbabble.dsp.pool import side_by_side
 from unbabble.reverb.framing import DELAY
 from unbabble.reverb.prediction import fit, margin, subtract_echo
 
@@ -32,8 +31,7 @@ LOUDEST = 2.0  # the most power that may come out, over what went in
 def remove_late_echo(spectra: Spectra, shares: Floats) -> None:
     """Dry (microphones, frames, bins) in place. `shares` is (paths, frames); a frame on no path is left as it is."""
     top = min(spectra.shape[2] // WIDTH * WIDTH, TOP)
-    bands = itertools.pairwise([*range(0, top, BAND), top])
-    deque(ordered_map(lambda bins: _dry_band(spectra, shares, *bins), bands), 0)
+    side_by_side(lambda bins: _dry_band(spectra, shares, *bins), list(itertools.pairwise([*range(0, top, BAND), top])))
 
 
 def _dry_band(spectra: Spectra, shares: Floats, low: int, high: int) -> None:

@@ -13,11 +13,11 @@ from unbabble.dsp.arrays import Floats, Spectra
 from unbabble.dsp.kernels.compiled import kernel
 from unbabble.dsp.kernels.lanes import WIDTH, lanes, root, splat
 from unbabble.dsp.kernels.packed import pack, power, smooth, unpack
-from unbabble.dsp.pool import ordered_map, thread_count
+from unbabble.dsp.pool import side_by_side, thread_count
 from unbabble.dsp.stft import Stft, Synthesiser
 
 SAMPLES_AT_ONCE = 1 << 18  # keeps each piece of a spectrogram in cache
-WORTH_A_THREAD = 1 << 20  # floats of spectrum
+WORTH_A_THREAD = 1 << 18  # floats of spectrum
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,8 +99,7 @@ def whiten(packed: Floats, floor: float = 1e-6) -> Floats:
 def by_frames(work: Callable[[slice], None], frames: int, size: int) -> None:
     """Run `work` on the package's threads, on runs of frames that each hold `size` values."""
     run = max(1, SAMPLES_AT_ONCE // size)
-    parts = [slice(start, min(start + run, frames)) for start in range(0, frames, run)]
-    list(ordered_map(work, parts) if len(parts) > 1 else map(work, parts))
+    side_by_side(work, [slice(start, min(start + run, frames)) for start in range(0, frames, run)])
 
 
 def smoothed_power(packed: Floats, block: int = 1) -> Floats:
@@ -114,7 +113,7 @@ def smoothed_power(packed: Floats, block: int = 1) -> Floats:
     return powers
 
 
-def in_parts(work: Callable[..., None], arrays: tuple[Floats, ...], *shared: object) -> None:
+def in_parts(work: Callable[..., object], arrays: tuple[Floats, ...], *shared: object) -> None:
     """Run a kernel whose bins are independent on the package's threads, cutting each array along its steps.
 
     An array of one step is shared whole.
@@ -129,7 +128,7 @@ def in_parts(work: Callable[..., None], arrays: tuple[Floats, ...], *shared: obj
                 *(a if len(a) == 1 else a[len(a) // blocks * start : len(a) // blocks * stop] for a in arrays), *shared
             )
 
-    list(ordered_map(run, range(parts))) if parts > 1 else run(0)
+    side_by_side(run, range(parts))
 
 
 @kernel

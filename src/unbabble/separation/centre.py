@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unbabble.dsp.arrays import Floats
+from unbabble.dsp.pool import side_by_side
 from unbabble.dsp.stft import Stft
 from unbabble.separation.instantaneous.directions import Patches
 from unbabble.separation.microphones import EXCERPT_SECONDS, RATE, Microphones
@@ -51,7 +52,7 @@ def _excerpts(audio: Floats) -> Floats:
 
 def _centred(middle: Floats, side: Floats, speech: Floats) -> NDArray[np.bool_]:
     """For each excerpt that has speech, whether the side stays as it was at most of that speech's points."""
-    usual_middle, usual_side = (np.median(each, axis=1, keepdims=True) for each in (middle, side))
+    usual_middle, usual_side = side_by_side(lambda each: np.median(each, axis=1, keepdims=True), (middle, side))
     points = (middle > PROMINENT * usual_middle) & (speech > middle / 2) & (middle > 1e-3 * middle.mean())
     unmoved = points & (side < RISE * usual_side + CODING_NOISE * middle)
     counts = points.sum(axis=(1, 2))

@@ -73,7 +73,7 @@ def refit(bands: Bands, mix: Floats, guess: Floats) -> tuple[Floats, Floats]:
         if iteration >= ROUNDS_ON_THE_GUESS:
             by_frames(functools.partial(update, wanted), x.shape[1], variances[:, 0].size)
     spectra, errors = model.voices()
-    spectra *= scale
+    in_parts(np.multiply, (spectra, scale, spectra))
     errors *= np.square(scale).reshape(len(errors), BLOCK, 1, 1, WIDTH).mean(axis=1)
     return spectra, errors
 

@@ -3,7 +3,6 @@
 import functools
 import itertools
 import math
-from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from unbabble.dsp.arrays import Floats
 from unbabble.dsp.kernels.compiled import kernel
-from unbabble.dsp.pool import ordered_map
+from unbabble.dsp.pool import ordered_map, side_by_side
 from unbabble.dsp.source import BLOCK, Source, spans
 
 TAPS = 64  # of the interpolating sinc, at the lower rate: flat to 91 % of the band, with errors 90 dB down
@@ -106,8 +105,7 @@ class _Aligned:
         place = Placement(self.clock, self.track.rate, self.rate)
         bounds = [(start, min(start + BLOCK, self.samples)) for start in range(0, self.samples, BLOCK)]
         reached = spans(self.track.blocks(stage), (place.reach(*bound) for bound in bounds))
-        for bound, audio in zip(bounds, reached, strict=True):
-            yield place.onto_timeline(audio, *bound)
+        yield from ordered_map(lambda part: place.onto_timeline(part[0], *part[1]), zip(reached, bounds, strict=True))
 
 
 def on_first_clock(track: Source, clock: Clock, first: Source) -> Source:
@@ -133,7 +131,7 @@ def _read(audio: Floats, position: float, step: float, out: Floats) -> None:
         channel, start = part
         _interpolate(audio[channel], position + start * step, step, table, out[channel, start : start + PART])
 
-    deque(ordered_map(fill, itertools.product(range(len(audio)), range(0, out.shape[1], PART))), 0)
+    side_by_side(fill, list(itertools.product(range(len(audio)), range(0, out.shape[1], PART))))
 
 
 @functools.cache

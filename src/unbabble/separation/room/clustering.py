@@ -11,7 +11,7 @@ from unbabble.dsp.kernels.compiled import kernel
 from unbabble.dsp.kernels.hermitian import add, clear, inner, invert, outer, trace
 from unbabble.dsp.kernels.lanes import WIDTH, lanes, larger, scratch, splat
 from unbabble.dsp.kernels.packed import smooth
-from unbabble.separation.bands import Bands, identities, in_parts, size_of, whiten
+from unbabble.separation.bands import Bands, by_frames, identities, in_parts, size_of, whiten
 from unbabble.separation.microphones import FIRST_MICS
 
 ROUNDS = 14
@@ -30,18 +30,34 @@ def split_by_masks(bands: Bands, mix: Floats, activity: Floats, times: Floats) -
     # The priors start as one curve for all bins, and are given more and more freedom.
     for iteration in range(ROUNDS):
         in_parts(cluster, (x, weights, priors, covariances, masks, likelihoods), 1e-3, size_of(x))
-        if not BY_FRAME <= iteration < ROUNDS - 1:
-            continue
-        per_band = masks.mean(axis=0, keepdims=True)
-        priors = per_band[..., :SPEECH_BANDS].mean(axis=-1, keepdims=True) + np.float32(1e-3)
-        priors = priors + per_band * np.float32(iteration >= BY_BAND)
+        if BY_FRAME <= iteration < ROUNDS - 1:
+            priors = _learnt_priors(masks, iteration)
+    voices = np.empty((*x.shape[:3], *masks.shape[2:]), np.float32)
+    in_parts(
+        lambda out, mask, x, scale: np.multiply(mask[:, :, None], x[:, :, :, :1] * scale, out),
+        (voices, masks, x, scale),
+    )
+    return bands.inverse(voices, mix.shape[1])
+
+
+def _learnt_priors(masks: Floats, iteration: int) -> Floats:
+    # A voice with nothing in a bin, such as a high one under a low one's pitch, must be free to leave it.
+    presence = np.empty((len(masks), *masks.shape[2:]), np.float32)
+    in_parts(lambda some, out: np.einsum("stnl->snl", some, out=out), (masks, presence))
+    presence = smooth(presence)
+    presence = (presence[::2] + presence[1::2]) / (presence.mean(axis=(0, 2), keepdims=True) + np.float32(1e-9))
+    priors = np.empty((len(presence), *masks.shape[1:]), np.float32)
+
+    def fill(part: slice) -> None:
+        per_band = masks[:, part].mean(axis=0, keepdims=True)
+        shares = per_band[..., :SPEECH_BANDS].mean(axis=-1, keepdims=True) + np.float32(1e-3)
+        shares = shares + per_band * np.float32(iteration >= BY_BAND)
         if iteration >= BY_BIN:
-            priors = priors + smooth(smooth(masks[::2] + masks[1::2]))
-        # A voice with nothing in a bin, such as a high one under a low one's pitch, must be free to leave it.
-        presence = smooth(np.einsum("stnl->snl", masks))
-        presence = (presence[::2] + presence[1::2]) / (presence.mean(axis=(0, 2), keepdims=True) + np.float32(1e-9))
-        priors = priors * (presence[:, None] + np.float32(1e-6))
-    return bands.inverse(masks[:, :, None] * (x[:, :, :, :1] * scale), mix.shape[1])
+            shares = shares + smooth(smooth(masks[::2, part] + masks[1::2, part]))
+        np.multiply(shares, presence[:, None] + np.float32(1e-6), out=priors[:, part])
+
+    by_frames(fill, masks.shape[1], masks[:, 0].size)
+    return priors
 
 
 @kernel

@@ -12,6 +12,7 @@ from typing import cast
 import numpy as np
 
 from unbabble.dsp.arrays import Floats, Spectra
+from unbabble.dsp.kernels.compiled import kernel
 from unbabble.dsp.kernels.lanes import WIDTH
 from unbabble.dsp.kernels.packed import smooth, unpack
 from unbabble.dsp.stft import Stft, fast_size
@@ -51,13 +52,15 @@ class OnlineRoom:
         self._ahead, self._hops = (HOPS_OF_DELAY - 1) * hop - fade, 0
         knots = [0, self._ahead // 2, size // 2, size - hop]
         self._taper = np.interp(np.arange(size), knots, [0, 1, 1, 0]).astype(np.float32)
-        self._past = np.zeros((channels, PARTITIONS - 1, self._stft.bins), np.complex64)  # the latest first
+        self._past = np.zeros((channels, PARTITIONS - 1, self._stft.bins), np.complex64)  # a ring
+        self._latest = 0
         self._window = np.zeros((channels, size), np.float32)
         # A throwaway lesson loads the kernels now, and not in the middle of the sound.
         Learner(unit, rate, channels, 1).hear(np.eye(channels, unit, dtype=np.float32))
         taps = np.zeros((speakers, channels, size), np.float32)
         taps[0, 0, 0] = 1
         self._filters = self._partitioned(taps)
+        self._filtered()
         self.latency = self._frames.latency + self._ahead
 
     def process(self, block: Floats) -> Floats:
@@ -65,23 +68,40 @@ class OnlineRoom:
 
     def _step(self, spectra: Spectra) -> Spectra:
         hop = self._stft.hop
-        self._past[:, 1:], self._past[:, 0] = self._past[:, :-1], spectra
+        self._latest = (self._latest - 1) % (PARTITIONS - 1)
+        self._past[:, self._latest] = spectra
         self._window[:, :-hop] = self._window[:, hop:]
         self._window[:, -hop:] = np.fft.irfft(spectra, norm="ortho")[:, -hop:]
         self._hops = (self._hops + 1) % HOPS_PER_LESSON
         if not self._hops and (taps := self._learner.hear(self._window)) is not None:
             self._filters = self._partitioned(taps)
-        voices: Spectra = (self._filters * self._past).sum(axis=(1, 2))
+        return self._filtered()
+
+    def _filtered(self) -> Spectra:
+        voices = np.zeros((len(self._filters), self._stft.bins), np.complex64)
+        _convolve(self._filters, self._past, self._latest, voices)
         return voices
 
     def _partitioned(self, taps: Floats) -> Spectra:
         """(speakers, channels, partitions, bins). The taper leaves the last partition empty."""
-        taps = np.roll(taps, self._ahead, axis=-1) * self._taper
+        taps = np.roll(taps, self._ahead, axis=-1)
+        taps *= self._taper
         taps -= taps.sum(axis=-1, keepdims=True) * (self._taper / self._taper.sum())  # an offset must not pass
         padded = np.zeros((*taps.shape[:2], PARTITIONS - 1, self._stft.size), np.float32)
         parts = taps.reshape(*taps.shape[:2], PARTITIONS, -1)[:, :, :-1]
         padded[..., : self._stft.hop] = parts * np.float32(self._stft.size**0.5)
         return cast(Spectra, np.fft.rfft(padded, norm="ortho"))
+
+
+@kernel
+def _convolve(filters: Spectra, past: Spectra, latest: int, voices: Spectra) -> None:
+    channels, partitions, bins = past.shape
+    for voice in range(len(voices)):
+        for channel in range(channels):
+            for age in range(partitions):
+                response, frame = filters[voice, channel, age], past[channel, (latest + age) % partitions]
+                for k in range(bins):
+                    voices[voice, k] += response[k] * frame[k]
 
 
 class Learner:

@@ -12,8 +12,9 @@ import numpy as np
 from unbabble.dsp.arrays import Floats, Spectra
 from unbabble.dsp.kernels.lanes import WIDTH
 from unbabble.dsp.kernels.packed import power
+from unbabble.dsp.pool import side_by_side
 from unbabble.dsp.stft import Stft
-from unbabble.separation.bands import Bands, identities, size_of, whiten
+from unbabble.separation.bands import Bands, identities, in_parts, size_of, whiten
 from unbabble.separation.microphones import FIRST_MICS
 from unbabble.separation.room.clustering import cluster
 
@@ -28,14 +29,18 @@ ROUNDS = 8
 def sort_fundamentals(mix: Floats, guess: Floats) -> Floats:
     """`guess`, (voices, samples) at 16 kHz, with its lowest bins shared out anew."""
     spectra = STFT.forward(guess)
-    # The frames are windowed already, and so their envelopes are.
-    envelopes = np.abs(np.fft.ifft(spectra[..., UPPER], ENVELOPE_SIZE, norm="ortho"))
-    beats = np.sqrt(power(LOW.packed(cast(Spectra, np.fft.rfft(envelopes, norm="ortho"))))) + np.float32(1e-12)
+    beats = np.concatenate(side_by_side(_beats, list(spectra)), axis=2)
     priors = beats / beats.sum(axis=2, keepdims=True) + np.float32(LEAST_PRIOR)
     x = LOW.forward(mix[:FIRST_MICS])
     scale, weights = whiten(x), np.ones((*x.shape[:2], WIDTH), np.float32)
     covariances, masks, likelihoods = identities(x, len(guess)), np.zeros_like(priors), np.empty_like(weights)
     for _ in range(ROUNDS):
-        cluster(x, weights, priors, covariances, masks, likelihoods, 1e-3, size_of(x))
+        in_parts(cluster, (x, weights, priors, covariances, masks, likelihoods), 1e-3, size_of(x))
     change = masks[:, :, None] * (x[:, :, :, :1] * scale) - LOW.packed(spectra)
     return guess + LOW.inverse(change, mix.shape[1])
+
+
+def _beats(spectra: Spectra) -> Floats:
+    """The spectrum of one voice's envelope. The frames are windowed already, and so their envelopes are."""
+    envelopes = np.abs(np.fft.ifft(spectra[None, :, UPPER], ENVELOPE_SIZE, norm="ortho"))
+    return np.sqrt(power(LOW.packed(cast(Spectra, np.fft.rfft(envelopes, norm="ortho"))))) + np.float32(1e-12)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from unbabble.dsp.arrays import Floats
+from unbabble.separation.bands import in_parts
 
 STARTS = 8  # of k-means, of which the best is kept
 ROUNDS = 8
@@ -15,16 +16,20 @@ def seed_activity(x: Floats, onsets: Floats, count: int) -> Floats:
 
 def outer_products(x: Floats) -> Floats:
     """Each point's direction, (steps, frames, mics², WIDTH): x xᴴ at a trace of 1, less what diffuse sound gives."""
+    products = np.empty((*x.shape[:2], x.shape[3] ** 2, x.shape[4]), np.float32)
+    in_parts(_fill_products, (x, products))
+    return products
+
+
+def _fill_products(x: Floats, products: Floats) -> None:
     mics, (real, imaginary) = x.shape[3], x.transpose(2, 3, 0, 1, 4)
     scale = 1 / (np.einsum("stpml,stpml->stl", x, x) + np.float32(1e-12))
-    products = np.empty((*x.shape[:2], mics * mics, x.shape[4]), np.float32)
     for k, (i, j) in enumerate(np.ndindex(mics, mics)):
         if i <= j:
             part = real[i] * real[j] + imaginary[i] * imaginary[j]
         else:
             part = real[i] * imaginary[j] - real[j] * imaginary[i]
         products[:, :, k] = part * scale - np.float32(1 / mics) if i == j else part * scale * np.float32(2**0.5)
-    return products
 
 
 def _spectral_embedding(x: Floats, onsets: Floats, dimensions: int) -> Floats:
