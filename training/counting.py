@@ -2,7 +2,8 @@
 
     python -m training.counting
 
-Run it again after the guided network changes, as some features come from that. It needs the benchmarks' packages.
+Run it again after the guided network's embeddings change, as some features come from those. It needs the benchmarks'
+packages.
 """
 
 import csv
@@ -16,7 +17,7 @@ import soundfile
 from sklearn.neural_network import MLPClassifier
 
 from unbabble.dsp.source import ArraySource
-from unbabble.models.guided.features import network_hash
+from unbabble.models.guided.features import embedding_hash
 from unbabble.separation.microphones import find_microphones
 from unbabble.separation.room.counting import WEIGHTS_PATH, Features, gather_features
 
@@ -55,7 +56,7 @@ def fit(scenes: Iterable[tuple[list[Features], int]]) -> dict[str, np.ndarray]:
     inner = np.hstack([each.coefs_[0] for each in fits]) / spread[:, None]
     return {
         "features": np.array(names),
-        "network": np.array(network_hash()),
+        "network": np.array(embedding_hash()),
         "inner": inner,
         "inner_bias": np.hstack([each.intercepts_[0] for each in fits]) - mean @ inner,
         "outer": np.vstack([each.coefs_[1] for each in fits])[:, 0] / NETWORKS,

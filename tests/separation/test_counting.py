@@ -6,7 +6,7 @@ from synthetic import spoken
 
 import unbabble
 from unbabble.dsp.source import ArraySource
-from unbabble.models.guided.features import network_hash
+from unbabble.models.guided.features import embedding_hash
 from unbabble.separation import separate_source
 from unbabble.separation.room.counting import log_chances, shipped_weights
 
@@ -42,7 +42,7 @@ def test_the_chances_of_the_counts_follow_from_each_voice_s_odds():
 
 
 def test_the_counter_was_fitted_to_this_guided_network():
-    assert shipped_weights()["network"] == network_hash(), "run python -m training.counting"
+    assert shipped_weights()["network"] == embedding_hash(), "run python -m training.counting"
 
 
 def test_a_measured_room_s_echo_is_no_voice(shared):

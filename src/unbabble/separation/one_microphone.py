@@ -1,15 +1,14 @@
 """A track for each person from one microphone.
 
-Whoever speaks alone gets the cleaned sound whole. Where two speak at once, the guided network shares it out, having
-learned each person from their own turns. The tracks add up to the cleaned sound.
+Whoever speaks alone gets the cleaned sound whole. Where two speak at once, or it is in doubt who speaks, the guided
+network shares it out, having learned each person from their own turns. The tracks add up to the cleaned sound.
 """
 
 from collections.abc import Iterator, Mapping
 
 import numpy as np
-from numpy.typing import NDArray
 
-from unbabble.dsp.arrays import Floats, dilated, runs
+from unbabble.dsp.arrays import Floats, dilated, moving_mean
 from unbabble.dsp.pool import ordered_map
 from unbabble.dsp.result import Result, Shape
 from unbabble.dsp.source import Source, Window, joined, windows
@@ -20,8 +19,12 @@ from unbabble.speakers import Diarization, diarize_source
 from unbabble.speakers.hearing import STEP_SECONDS
 
 STRETCH, CONTEXT, FADE = 12.0, 1.0, 0.1  # seconds
-SPREAD_STEPS = 4  # a person may still be heard this long after their turn, or before it
-FAINT_OVERLAP = 0.12  # the probability from which a second person is looked for
+# The logit that a person speaks in a step adds up from these.
+LEAD_WEIGHT, LEAD_STEPS = 7.5, 2  # how their voice fits, against the main speaker's
+NEARBY, NEARBY_STEPS = 2.0, 6  # a turn of theirs is near
+MAIN, OTHER, OVERLAP_WEIGHT = 1.0, -0.5, 0.3  # they are the main speaker; or not, and then overlap counts
+LEAST_ODDS = 0.08  # against the likeliest person
+MOST_AT_ONCE = 4
 OWN_SECONDS = 15
 
 
@@ -35,44 +38,36 @@ def separate_one_microphone(
         return Result.single(Shape.of(source), cleaned.blocks, found)
     samples = voices_of(source, found, range(count), OWN_SECONDS)
     guides = {k: guide_of(voice.audio, voice.rate) for k, voice in samples.items() if k is not None}
-    heard = _may_be_heard(found)
+    odds = _odds(found, list(guides))
 
     def render() -> Iterator[tuple[int, Floats]]:
         stretches = windows(cleaned, int(STRETCH * source.rate), int(CONTEXT * source.rate))
-        shared = ordered_map(lambda window: _share_out(window, source.rate, found, heard, guides), stretches, 2)
+        shared = ordered_map(lambda window: _share_out(window, source.rate, odds, guides), stretches, 2)
         for block in joined(shared, int(FADE * source.rate)):
             yield from ((k, track[None]) for k, track in enumerate(block))
 
     return Result([Shape.of(source)] * count, render, found)
 
 
-def _may_be_heard(found: Diarization) -> NDArray[np.bool_]:
-    """(people, steps). It is generous, since the guided network gives little to someone who is silent."""
-    heard = np.stack([dilated(own, SPREAD_STEPS) for own in found.active])
-    heard[found.nearest, np.arange(heard.shape[1])] = True
-    for start, stop in runs(dilated(found.hearing.overlap > FAINT_OVERLAP, 2)):
-        heard[np.argsort(-found.lead[:, start:stop].mean(axis=1))[:2], start:stop] = True
-    return heard
+def _odds(found: Diarization, guided: list[int]) -> Floats:
+    """(people, steps): how likely each is to be heard, with 1 for the likeliest. Only the `guided` can share a step."""
+    main, overlap = found.nearest == np.arange(len(found.people))[:, None], np.clip(found.hearing.overlap, 0.02, 0.98)
+    logits = np.where(main, MAIN, OTHER + OVERLAP_WEIGHT * np.log(overlap / (1 - overlap)))
+    for logit, lead, turns in zip(logits, found.lead, found.active, strict=True):
+        logit += LEAD_WEIGHT * moving_mean(lead, LEAD_STEPS) + NEARBY * dilated(turns, NEARBY_STEPS)
+    shares = np.isin(np.arange(len(main)), guided)[:, None] & np.isin(found.nearest, guided)
+    odds = (main | shares & dilated(np.asarray(found.active.any(axis=0)), NEARBY_STEPS)) / (1 + np.exp(-logits))
+    odds /= odds.max(axis=0)
+    least = np.maximum(LEAST_ODDS, np.sort(odds, axis=0)[-min(MOST_AT_ONCE, len(odds))])
+    return np.where(odds >= least, odds, 0).astype(np.float32)
 
 
-def _share_out(
-    window: Window, rate: int, found: Diarization, heard: NDArray[np.bool_], guides: dict[int, Guidance]
-) -> Window:
+def _share_out(window: Window, rate: int, odds: Floats, guides: dict[int, Guidance]) -> Window:
     stft, (audio,) = framing(rate, lookahead=True), window.audio
     spectra = stft.forward(audio)
     centres = window.start + stft.centres(len(spectra))
-    steps = np.clip(centres / rate / STEP_SECONDS, 0, heard.shape[1] - 1).astype(int)
-    present = np.flatnonzero(heard[:, steps].any(axis=1))
-    parts = spectra * (found.nearest[steps] == present[:, None])[..., None]
-    guided = heard[present][:, steps] & np.isin(present, list(guides))[:, None]
-    contested = (guided.sum(axis=0) > 1) & np.isin(found.nearest[steps], list(guides))
-    context = round(CONTEXT * rate / stft.hop)
-    for start, stop in runs(dilated(contested, context)):
-        frames = start + np.flatnonzero(contested[start:stop])
-        rivals = np.flatnonzero(guided[:, frames].any(axis=1))
-        shares = share_out(spectra[start:stop], [guides[present[k]] for k in rivals], guided[rivals, start:stop])
-        parts[:, frames] = 0
-        parts[rivals[:, None], frames] = shares[:, frames - start]
-    tracks = np.zeros((len(heard), len(audio)), np.float32)
+    odds = odds[:, np.clip(centres / rate / STEP_SECONDS, 0, odds.shape[1] - 1).astype(int)]
+    present, tracks = np.flatnonzero(odds.any(axis=1)), np.zeros((len(odds), len(audio)), np.float32)
+    parts = share_out(spectra, [guides.get(k, []) for k in present.tolist()], odds[present])
     tracks[present] = stft.inverse(parts, len(audio))
     return Window(tracks, window.start, window.core)

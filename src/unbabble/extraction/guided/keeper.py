@@ -65,7 +65,7 @@ class Keeper:
                 sure = SURE_SHARE * np.minimum(1, self._limits["surely_own"] + 0.5 - strange)
                 outputs.append(carry_out(heard, everyone + np.maximum(crowded, sure) * (verdict - everyone)))
         if not outputs:
-            outputs.append(self._filters[0](heard, everyone))
+            outputs.append(self._filters[0](heard, everyone, found[:, SPEECH] if self._lookahead else None))
             outputs[0][:, :, :RUMBLE_BINS] = 0
         kept = outputs[0]
         for other in outputs[1:]:  # not a sum, since two voices may both claim one sound

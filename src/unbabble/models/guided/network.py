@@ -6,14 +6,17 @@ An instance serves one recording. With look-ahead it is called once on a stretch
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
-from unbabble.dsp.arrays import Floats, Spectra
+from unbabble.dsp.arrays import Floats, Spectra, dilated
 from unbabble.dsp.kernels.dense import NORMED, PLAIN, dense
 from unbabble.models import layers
 from unbabble.models.blocks import BandBlocks, Block, frame_offsets
 from unbabble.models.guided import layout, spectral
 from unbabble.models.guided.layout import BAND_SUMMARY, BANDS, BINS, SLOTS
 from unbabble.models.weights import Weights
+
+SILENT, SHUT, PAUSE_MARGIN = -0.5, -5.5, 10  # logits of speech and of the mask; frames
 
 
 class _Stage:
@@ -69,6 +72,11 @@ class Heard:
     trunk: Floats  # (frames, WIDTH)
     bands: Floats  # (frames * BANDS, BAND_WIDTH)
 
+    def only(self, frames: NDArray[np.bool_]) -> "Heard":
+        """These frames, end to end, of a stretch that has no history."""
+        spectra = np.compress(frames, self.spectra, axis=1)
+        return Heard(spectra, 0, self.levels[frames], self.trunk[frames], self.bands[frames.repeat(BANDS)])
+
 
 class Front:
     """The part that needs no voice."""
@@ -111,12 +119,22 @@ class Filter:
         self._layers, self._late = weights.layers, BandBlocks(weights, "late", BANDS)
         self._ahead = frame_offsets(1, weights.lookahead)[2]
 
-    def __call__(self, heard: Heard, verdict: Floats) -> Spectra:
-        """The sound that is kept, (channels, frames, BINS)."""
+    def __call__(self, heard: Heard, verdict: Floats, speech: Floats | None = None) -> Spectra:
+        """The sound that is kept, (channels, frames, BINS).
+
+        Given a stretch's logits of `speech`, the pauses in which the mask is shut are silenced without the band blocks.
+        """
         named = self._layers
         logits, hints = spectral.coarse_mask(
             dense(verdict, named["mask"], PLAIN), heard.levels, dense(verdict, named["hint"], PLAIN)
         )
+        if speech is not None:
+            busy = dilated((speech > SILENT) | (logits[:, layout.FINE_BINS :].mean(axis=1) > SHUT), PAUSE_MARGIN)
+            if not busy.all():
+                kept = np.zeros((len(heard.spectra), len(busy), BINS), np.complex64)
+                if busy.any():
+                    kept[:, busy] = self(heard.only(busy), verdict[busy])
+                return kept
         hinted = dense(hints, named["spread"], PLAIN)
         hinted += heard.bands
         terms = dense(self._late(hinted), named["fine_output.project"], NORMED)

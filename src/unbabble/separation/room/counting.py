@@ -22,7 +22,7 @@ LONGEST_FRAMES = 940  # 30 s, as in the longest scenes that the weights know
 LEAST_GAIN = 0.005  # of log likelihood per onset; less is chance
 SYLLABLE_FRAMES = 15
 ECHO_FRAMES = 4  # by which an echo may follow its voice
-WEIGHTS_PATH = Path(__file__).with_name("counting.npz")  # with the features' names, and the guided network's hash
+WEIGHTS_PATH = Path(__file__).with_name("counting.npz")  # with the features' names, and the embeddings' hash
 
 Features = Mapping[str, float]
 
