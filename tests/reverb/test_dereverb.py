@@ -189,3 +189,12 @@ def test_the_job_writes_the_result_and_its_residual_and_reports_the_room(hall, t
     assert report.to_json()["decay_time"] == pytest.approx(0.6, rel=0.25)
     assert "hall.wav has a decay time of about 0." in report.notes[0]
     assert dereverb_file(save(tmp_path / "booth.wav", voice(4))).findings[0].kind == "no_echo"
+
+
+def test_long_silences_stay_silent_and_change_nothing_around_them():
+    heard, early = in_room(np.r_[voice(5), np.zeros(RATE, np.float32)])
+    apart = [np.tile(np.pad(each[0], (0, 4 * RATE)), 2) for each in (heard, early)]
+    together = [np.tile(each[0], 2) for each in (heard, early)]
+    dried = dereverb(apart[0], RATE)
+    assert not dried[7 * RATE : 9 * RATE].any()
+    assert gain(*apart, dried) == pytest.approx(gain(*together, dereverb(together[0], RATE)), abs=0.5)

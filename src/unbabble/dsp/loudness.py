@@ -1,5 +1,6 @@
 """Loudness and true peaks by ITU-R BS.1770-4, and the stage that brings sound to a loudness."""
 
+import itertools
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -10,8 +11,9 @@ from numpy.typing import NDArray
 
 from unbabble.dsp.arrays import Floats
 from unbabble.dsp.limiter import CONTEXT, HOP_SECONDS, limiting_gains
+from unbabble.dsp.pool import ordered_map
 from unbabble.dsp.result import Result, Shape
-from unbabble.dsp.source import BLOCK, Source, spans
+from unbabble.dsp.source import Source
 
 Powers = NDArray[np.float64]
 
@@ -79,16 +81,25 @@ class Profile:
     def of(cls, source: Source, stage: str = "Measuring loudness") -> Self:
         from unbabble.dsp.kernels import metering
 
-        meter, peaks = Meter(source.rate, source.channels, HOP_SECONDS), []
-        size, margin = BLOCK // meter.hop * meter.hop, metering.TAPS // 2
-        starts = range(0, source.samples, size)
-        for audio in spans(source.blocks(stage), ((start - margin, start + size + margin) for start in starts)):
-            meter.push(audio[:, margin:-margin])
-            peaks.append(np.zeros(size // meter.hop, np.float32))
+        meter, margin = Meter(source.rate, source.channels, HOP_SECONDS), metering.TAPS // 2
+
+        def whole_hops() -> Iterator[Floats]:
+            held, end = (np.zeros((source.channels, size), np.float32) for size in (margin, margin + meter.hop - 1))
+            for block in itertools.chain(source.blocks(stage), [end]):
+                held = np.ascontiguousarray(np.concatenate([held, block], axis=1))
+                if (size := (held.shape[1] - 2 * margin) // meter.hop * meter.hop) > 0:
+                    meter.push(held[:, margin : margin + size])
+                    yield held[:, : size + 2 * margin]
+                    held = held[:, size:]
+
+        def true_peaks(audio: Floats) -> Floats:
+            peaks = np.zeros((audio.shape[1] - 2 * margin) // meter.hop, np.float32)
             for channel in audio:
-                metering.raise_to_true_peaks(channel, meter.hop, metering.interpolator(), peaks[-1])
-        hops = -(-source.samples // meter.hop)
-        return cls(source, meter.hop, meter.powers[:hops], np.concatenate(peaks)[:hops])
+                metering.raise_to_true_peaks(channel, meter.hop, metering.interpolator(), peaks)
+            return peaks
+
+        peaks = np.concatenate(list(ordered_map(true_peaks, whole_hops())))
+        return cls(source, meter.hop, meter.powers, peaks)
 
     @property
     def true_peak(self) -> float:

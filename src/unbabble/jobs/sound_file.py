@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from unbabble.dsp.arrays import Floats
+from unbabble.dsp.result import Result, Shape
 from unbabble.dsp.source import Source
 from unbabble.jobs.report import Finding, Progress
-from unbabble.jobs.sources import Excerpt, Watched, open_input
+from unbabble.jobs.sources import Excerpt, Watched
 from unbabble.jobs.spool import Spool
-from unbabble.media import Recording, Writer, format_of
+from unbabble.media import Recording, Writer, decoding, format_of
 
 TRUE_PEAK = -1.0  # dBTP; the most that EBU R 128 and podcast hosts allow
 METER_MARGIN = 0.1  # dB by which true-peak meters differ
@@ -155,8 +156,7 @@ class SoundFile:
                 each.gain, each.loudness = result.findings.gain, result.findings.loudness
                 if not form.lossless and each.loudness is not None:
                     number = track.like.track if track.like and track.like.tracks > 1 and form.tracks else 0
-                    coded = Profile.of(Watched(open_input(self._file, progress, number), progress), "Checking")
-                    right &= each.learn(coded.loudness(), coded.true_peak)
+                    right &= each.learn(*self._as_coded(number, track.sound.samples / track.sound.rate, progress))
             if right:
                 break
         return findings + [finding for each in self.mastering for finding in _shortfalls(self._path.name, each, target)]
@@ -173,8 +173,19 @@ class SoundFile:
             for block in result.tracks[0].blocks():
                 writer.write(block)
             writer.finish()
-        planned, coded = result.findings.loudness, Profile.of(open_input(self._file, None)).loudness()
+        planned, (coded, _) = result.findings.loudness, self._as_coded(0, REHEARSAL, None)
         return planned - coded if planned and coded else 0.0
+
+    def _as_coded(self, track: int, seconds: float, progress: Progress | None) -> tuple[float | None, float]:
+        """The loudness and true peak of a track of the written file, which lasts about so long."""
+        from unbabble.dsp.loudness import Profile
+
+        with decoding(self._file, track) as decoder:
+            sound = Result.single(
+                Shape(decoder.rate, decoder.channels, round(seconds * decoder.rate)), decoder.blocks, None
+            )
+            coded = Profile.of(Watched(sound.tracks[0], progress), "Checking")
+        return coded.loudness(), coded.true_peak
 
 
 def _shortfalls(name: str, mastering: Mastering, target: float) -> Iterator[Finding]:

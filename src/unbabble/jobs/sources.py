@@ -97,7 +97,7 @@ class Watched(_View):
         for block in self.source.blocks(stage):
             done += block.shape[1]
             if self.progress and stage:
-                self.progress(stage, done / self.samples)
+                self.progress(stage, min(done / self.samples, 1))
             yield block
 
 

@@ -47,6 +47,13 @@ def open_recording(
         return file.measure(track, keep, progress)
 
 
+@contextlib.contextmanager
+def decoding(path: Path, track: int) -> Iterator[Decoder]:
+    """For a single pass over a sound track that needs no checking."""
+    with _inspected(Stored(path)) as file, file.decoder(track) as decoder:
+        yield decoder
+
+
 def open_tracks(
     path: str | os.PathLike[str], progress: Progress | None = None, *, tracks: Sequence[int] | None = None
 ) -> list[Recording]:
@@ -178,6 +185,7 @@ class _File:
                 name=self.name(track),
                 track=track,
                 tracks=self.tracks,
+                is_default=track == self.default,
                 rate=decoder.rate,
                 channels=decoder.channels,
                 samples=samples,

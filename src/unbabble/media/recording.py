@@ -21,6 +21,7 @@ class Recording:
     name: str  # "talk.wav", or "talk.mov, track 2" in a file with several
     track: int  # from 0, among the file's sound tracks
     tracks: int
+    is_default: bool  # the track that a player starts with
     rate: int
     channels: int
     samples: int

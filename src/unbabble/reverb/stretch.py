@@ -3,8 +3,9 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
-from unbabble.dsp.arrays import Floats
+from unbabble.dsp.arrays import Floats, dilated
 from unbabble.dsp.pool import ordered_map
 from unbabble.dsp.source import ArraySource, collect, joined, windows
 from unbabble.models.guided.dry import dried
@@ -15,6 +16,7 @@ from unbabble.reverb.paths import find_paths
 from unbabble.reverb.wpe import remove_late_echo
 
 PART, CONTEXT, FADE = 15.0, 1.0, 0.1  # seconds
+SILENT, SILENCE_STEP, SILENCE_MARGIN = 1e-6, 0.1, 3  # of the mean power; seconds; steps
 ROOMS = (0.35, 1.2)  # decay times that prove a room without a path: dry speech seems to have less, and held notes more
 
 
@@ -28,6 +30,24 @@ class Room:
 
 def dry_stretch(audio: Floats, rate: int, strength: float) -> tuple[Floats, list[Room]]:
     """(channels, samples) less the share `strength` of its echo. Overwrites `audio`."""
+    heard = _sounding(audio, rate)
+    if heard.all():
+        return _dry(audio, rate, strength)
+    audio[:, heard], rooms = _dry(np.compress(heard, audio, axis=1), rate, strength)
+    return audio, rooms
+
+
+def _sounding(audio: Floats, rate: int) -> NDArray[np.bool_]:
+    """All samples but those of long silences, which are most of a podcaster's track once its noise is gone."""
+    step = round(SILENCE_STEP * rate)
+    if audio.shape[1] < step:
+        return np.ones(audio.shape[1], bool)
+    powers = audio[:, : audio.shape[1] // step * step].reshape(len(audio), -1, step).var(axis=2)
+    loud = (powers > SILENT * powers.mean(axis=1, keepdims=True)).any(axis=0)
+    return dilated(np.append(loud, True), SILENCE_MARGIN).repeat(step)[: audio.shape[1]]
+
+
+def _dry(audio: Floats, rate: int, strength: float) -> tuple[Floats, list[Room]]:
     stft, offsets, rooms = framing(rate), audio.mean(axis=1, keepdims=True), []
     spectra = stft.forward(audio - offsets)
     for group in group_microphones(spectra[:, :, SPEECH]):
