@@ -142,3 +142,12 @@ def test_no_sample_that_is_not_finite_is_written(tmp_path, value):
 def test_the_command_warns_of_a_result_with_no_speech(tmp_path, capsys):
     assert main(["extract", str(save(tmp_path / "fan.wav", noisy(3) - speech(3)))]) == 0
     assert "Warning: No speech was found in fan.wav." in capsys.readouterr().out
+
+
+@needs_ffmpeg
+def test_the_plain_name_goes_to_the_default_track(two, tmp_path):
+    flags = "-disposition:a:0", 0, "-disposition:a:1", "default"
+    ffmpeg("-i", two[0], "-map", 0, "-c", "copy", *flags, tmp_path / "second.mka")
+    jobs.extract_file(tmp_path / "second.mka", tmp_path / "out/a.wav", strength=0)
+    assert listing(tmp_path / "out") == ["a.track-1.wav", "a.wav"]
+    np.testing.assert_array_equal(load(tmp_path / "out/a.wav")[0], two[1][1])

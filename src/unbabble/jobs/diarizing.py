@@ -59,7 +59,7 @@ def diarize_files(
     if not turns:
         told.append(Finding("no_speech", f"No speech was found in {paths[0].name}.", warning=True))
     elif speakers is None:
-        text = f"Counted {len(people)} {'people' if len(people) > 1 else 'person'}, by {found.model}."
+        text = f"Counted {len(people)} {'people' if len(people) > 1 else 'person'}, by the {found.model} model."
         told.append(Finding("counted", text, {"speakers": len(people)}))
     told += match_findings(found.matches, found.model)
     told += [

@@ -65,7 +65,8 @@ def _summary(labels: Sequence[str], findings: Findings, recording: Recording) ->
     scores = ", ".join(f"{match.score:.2f}" for match in findings.matches)
     refusal = (
         f"{recording.path} holds {speech or 0:.0f} s of speech, but none by {' or '.join(labels)} (absent, with score "
-        f"{scores}, by {findings.model}), so nothing was written; check the voice, or give none to keep everyone"
+        f"{scores}, by the {findings.model} model), so nothing was written; "
+        "check the voice, or give none to keep everyone"
     )
     found: dict[str, object] = {
         "method": findings.method,
@@ -82,7 +83,11 @@ def _summary(labels: Sequence[str], findings: Findings, recording: Recording) ->
 
 
 def _verdict(k: int, row: Mapping[str, Any], model: str | None) -> Finding:
-    name, seconds, proof = row["name"], f"{row['seconds'] or 0:.1f} s", f"(score {row['score']:.2f}, by {model})"
+    name, seconds, proof = (
+        row["name"],
+        f"{row['seconds'] or 0:.1f} s",
+        f"(score {row['score']:.2f}, by the {model} model)",
+    )
     text = {
         "found": f"Found {seconds} of {name} {proof}.",
         "unsure": f"Unsure whether {name} speaks {proof}, so the {seconds} that may be theirs were kept.",

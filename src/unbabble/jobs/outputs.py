@@ -67,7 +67,7 @@ class Outputs:
     def tracks(
         self, path: Path, role: Role, recordings: Sequence[Recording], *, first: int = 0, keep: bool = False
     ) -> list[Track]:
-        """New sound for these tracks of one file. If `path` cannot hold them, each but the first is NAME.track-N.
+        """New sound for these tracks of one file. If `path` cannot hold them, each but the default is NAME.track-N.
 
         Residuals are always a file each, and are named after the results at `path`.
         """
@@ -75,7 +75,8 @@ class Outputs:
             return list(
                 self.sound_file(path, role, [(each, each) for each in recordings], track=first, keep=keep).tracks
             )
-        paths = [path, *(path.with_stem(f"{path.stem}.track-{each.track + 1}") for each in recordings[1:])]
+        main = max(recordings, key=lambda each: each.is_default)
+        paths = [path if each is main else path.with_stem(f"{path.stem}.track-{each.track + 1}") for each in recordings]
         if role == "residual":
             paths, recordings = list(map(names.residual_name, paths)), [each.sound_only() for each in recordings]
         pairs = enumerate(zip(paths, recordings, strict=True), first)

@@ -23,7 +23,7 @@ def match_row(name: str, match: "Match") -> dict[str, Any]:
 def match_findings(matches: Mapping[str, "Match"], model: str) -> Iterator[Finding]:
     """Whether each given voice is one of the people."""
     for k, (name, match) in enumerate(matches.items()):
-        proof = f"(score {match.score:.2f}, by {model})"
+        proof = f"(score {match.score:.2f}, by the {model} model)"
         text = {
             "found": f"Found {name} {proof}.",
             "unsure": f"Unsure whether {name} speaks {proof}, so nobody got that name.",

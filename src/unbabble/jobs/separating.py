@@ -97,7 +97,7 @@ def separate_files(
     if not turns:
         told.append(Finding("no_speech", f"No speech was found in {paths[0].name}.", warning=True))
     elif speakers is None:
-        text = f"Counted {count} voice{'s' * (count > 1)}{f', by {model}' if heard else ''}."
+        text = f"Counted {count} voice{'s' * (count > 1)}{f', by the {model} model' if heard else ''}."
         told.append(Finding("counted", text, {"speakers": count}))
     elif count < speakers:
         told.append(Finding("fewer", f"Only {count} of the {speakers} people could be told apart.", warning=True))
