@@ -24,6 +24,7 @@ Flags = NDArray[np.bool_]
 MAX_SPEAKERS = 32
 SPEECH_FROM, OVERLAP_FROM = 0.5, 0.35
 LONGEST_PAUSE, SHORTEST_TURN = 7, 3  # steps
+LONGEST_SILENCE = 12  # steps within a turn, if nobody else speaks; the segmentation model spans these by itself
 NEIGHBOUR_STEPS, NEIGHBOUR_BONUS = 8, 0.05  # an overlap is likeliest to be with whoever speaks just before or after
 LEAST_TO_MATCH = 1.0  # seconds
 CROWDED = 0.35  # the share of speech that is overlap
@@ -153,6 +154,10 @@ def arrange(hearing: Hearing, seconds: float, count: int | None) -> Diarization:
     nearest = main[np.searchsorted((steps[1:] + steps[:-1]) / 2, np.arange(length))]
     if len(people) > 1:
         _add_second_speakers(active, lead, runs((hearing.overlap > OVERLAP_FROM) & active.any(axis=0)))
+    if not hearing.models.segmentation:
+        for start, stop in runs(np.asarray(~active.any(axis=0))).tolist():
+            if start and stop < length and stop - start <= LONGEST_SILENCE:
+                active[:, start:stop] = (active[:, start - 1] & active[:, stop])[:, None]
     return Diarization(seconds, hearing, people, np.stack([whole_turns(flags) for flags in active]), nearest, lead)
 
 
