@@ -17,7 +17,7 @@ import unbabble
 from unbabble.media import is_recording
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from synthetic import decibels, spoken
+from synthetic import decibels, dialogue, spoken
 
 RATE = 16_000
 LEAST_DB = 40  # the two systems round differently, and the iterative methods magnify that
@@ -28,6 +28,8 @@ COMMANDS = [
     "extract street.wav --method two-step -o out/two-step.wav",
     "extract réunion-会議.m4a -o out/",
     "separate room.wav --speakers 2 -o out/",
+    "separate call.wav -o out/",
+    "diarize call.wav -o out/call.csv",
     "debleed tracks/*.wav -o out/",  # Windows' shells leave the star to the program
     "dereverb room.wav -o out/dry.wav",
     "mix tracks/host.wav tracks/guest.wav -o out/episode.mp3",
@@ -55,6 +57,7 @@ def make_inputs(folder: Path) -> None:
         "street.wav": both[0] + hiss[0],
         "réunion-会議.m4a": both[1] + hiss[1],
         "room.wav": desk + 0.5 * np.roll(desk[::-1], 37, 1) + 0.3 * np.roll(desk, 401, 1) + hiss / 10,
+        "call.wav": dialogue().sum(axis=0),
         "tracks/host.wav": tracks[0],
         "tracks/guest.wav": tracks[1],
     }
@@ -95,6 +98,7 @@ def main() -> None:
         if ours != theirs:
             sys.exit(f"only one system wrote {sorted(map(str, set(ours) ^ set(theirs)))}")
         wrong = [str(name) for name in ours if is_recording(here / name) and differs(here / name, there / name)]
+        wrong += ["call.csv"] * (len({(folder / "out/call.csv").read_bytes() for folder in (here, there)}) > 1)
         sys.exit(f"these differ: {', '.join(wrong)}" if wrong else 0)
 
 
