@@ -97,7 +97,12 @@ class Fidelity(nn.Module):
         self.transform = Transform(Stft.hann(SIZE, SIZE // 2))
         self.compressed, self.disturbance, self.erasure = CompressedError(), Disturbance(), Erasure()
 
-    def forward(self, estimate: Tensor, wanted: Tensor, mix: Tensor) -> Tensor:
+    def forward(self, estimate: Tensor, wanted: Tensor, mix: Tensor, by_ear: Tensor | float = 1.0) -> Tensor:
+        """`by_ear` weighs the terms that trade some SNR for a better sound."""
         spectra = [torch.view_as_real(self.transform(x)) for x in (estimate, wanted)]
         heard = self.disturbance(*spectra) * (wanted.square().mean(1) > 1e-2)
-        return 80 * self.compressed(*spectra) + 3.5 * heard + 0.6 * self.erasure(*spectra) - snr(estimate, wanted, mix)
+        return (
+            80 * self.compressed(*spectra)
+            + by_ear * (3.5 * heard + 0.6 * self.erasure(*spectra))
+            - snr(estimate, wanted, mix)
+        )

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,7 @@ from training.sounds.mixer import Mixer
 
 COMPILED = (layers.Block, network.Memory, network.Levels, network.FineInput, network.FineOutput)
 COMPILED += (fidelity.CompressedError, fidelity.Disturbance)
-WARM_UP = 100  # steps
+WARM_UP = 0.06  # of the steps
 CHECKS = 4  # validations and checkpoints in a run
 VALIDATION_BATCHES = 6
 
@@ -33,6 +33,7 @@ class Run:
     rate: float
     path: Path  # where the package keeps the weights
     start_from: Path | None = None  # shipped weights
+    clips_at_once: int | None = None  # a CPU takes a batch in parts that fit its cache
 
 
 class Trainer:
@@ -58,6 +59,7 @@ class Trainer:
             weights = shipped_state(run.start_from)
             self.network.load_state_dict({name: weights[name] for name in self.network.state_dict()})
         torch.manual_seed(1 + self.done)
+        self._parts = 1 if device.type == "cuda" else max(1, run.clips // (run.clips_at_once or run.clips))
         self._mix = run.scenes(corpus, run.clips, varied=True)
         for module in self.objective.modules():
             if isinstance(module, COMPILED):
@@ -69,10 +71,14 @@ class Trainer:
         return self.objective.network
 
     def _step(self) -> Tensor:
-        loss = self.objective(self._mix())
-        loss.backward()
+        batch, losses = self._mix(), []
+        for k in range(self._parts):
+            part = replace(batch, **{name: rows[k :: self._parts].contiguous() for name, rows in vars(batch).items()})
+            loss = self.objective(part) / self._parts
+            loss.backward()
+            losses.append(loss.detach())
         self.optimiser.step()
-        return loss.detach()
+        return torch.stack(losses).sum()
 
     @torch.no_grad()
     def validate(self) -> dict[str, float]:
@@ -84,7 +90,7 @@ class Trainer:
         """The rate falls to zero at the last step, which averages the weights."""
         began = time.monotonic()
         for number in range(self.done + 1, steps + 1):
-            self.optimiser.rate.fill_(self.run.rate * min(number / WARM_UP, 1, (steps + 1 - number) / (0.8 * steps)))
+            self.optimiser.rate.fill_(self.run.rate * min(number / WARM_UP, steps, (steps + 1 - number) / 0.8) / steps)
             loss = self.step()
             if number % max(1, steps // CHECKS) == 0 or number == steps:
                 progress = f"{self.run.name} step {number}, loss {loss.item():.2f}, {time.monotonic() - began:.0f} s:"

@@ -129,8 +129,11 @@ def test_cancelling_at_any_moment_leaves_nothing(tmp_path, street):
 @pytest.mark.parametrize(
     ("verdict", "note"),
     [
-        ("found", "Found 2.5 s of me.wav (score 0.25, by X)."),
-        ("unsure", "Unsure whether me.wav speaks (score 0.25, by X), so the 2.5 s that may be theirs were kept."),
+        ("found", "Found 2.5 s of me.wav (score 0.25, by the X model)."),
+        (
+            "unsure",
+            "Unsure whether me.wav speaks (score 0.25, by the X model), so the 2.5 s that may be theirs were kept.",
+        ),
         ("absent", None),
     ],
 )
@@ -147,7 +150,9 @@ def test_the_verdict_on_a_voice_is_told_and_an_absent_one_writes_nothing(
         assert report.notes == [note, "Loud sound was removed from street.wav at 0:00-1:02."]
         assert (report.found["voices"][0]["verdict"], report.found["model"]) == (verdict, "X")
     else:
-        with pytest.raises(UnbabbleError, match=r"4 s of speech, but none by me\.wav \(absent, with score 0.25, by X"):
+        with pytest.raises(
+            UnbabbleError, match=r"4 s of speech, but none by me\.wav \(absent, with score 0.25, by the X model"
+        ):
             jobs.extract_file(street, voices=[me])
     assert (tmp_path / "street.clean.wav").exists() == bool(note)
 

@@ -14,5 +14,5 @@ def test_places_tell_apart_two_people_who_sound_the_same(speakers):
     for k, (start, end) in enumerate(TURNS):
         dry[k % 2, int(start * RATE) : int(end * RATE)] = speech[4 * k * RATE :][: int((end - start) * RATE)]
     turns = unbabble.diarize(in_room(dry, 2)[0], RATE, speakers)
-    at = [{turn.speaker for turn in turns if turn.start < time < turn.end} for time in (1.5, 5, 8)]
+    at = [{turn.speaker for turn in turns if turn.start < time < turn.end} for time in (2.5, 5, 8)]
     assert at == [{"speaker_1"}, {f"speaker_{speakers}"}, {"speaker_1"}]

@@ -122,3 +122,14 @@ def test_hours_of_segments_fall_into_the_right_people():
     assert sorted(sorted({who[segment.steps[0] // 50] for segment in each.segments}) for each in found) == [
         [k] for k in range(6)
     ]
+
+
+def test_real_people_of_one_sex_are_mostly_told_apart_at_a_telephone_s_rate(shared):
+    counts = []
+    for sex in "fm":
+        paths = sorted(shared.glob(f"audio/speech/libri_{sex}*/test.flac"))
+        people = [unbabble.read(path, rate=8000)[0][0, : 25 * 8000].reshape(5, -1) for path in paths]
+        for pair in itertools.pairwise(people):
+            turns = unbabble.diarize(np.stack([each / each.std() for each in pair], axis=1).ravel(), 8000)
+            counts.append(len({turn.speaker for turn in turns}))
+    assert counts.count(2) >= 7

@@ -11,9 +11,12 @@ from training.sounds.speech import frame_power, near
 
 
 class Objective(nn.Module):
-    def __init__(self, design: Design) -> None:
+    def __init__(self, design: Design, *, recognise: bool) -> None:
+        """Without `recognise` the layers that hear who speaks are held, since only large batches better them."""
         super().__init__()
-        self.network = Network(design)
+        self.network = network = Network(design)
+        for layer in (network.project, network.stages[0], network.describe, network.assign):
+            layer.requires_grad_(recognise)
         self.runner, self.fidelity = OnSound(self.network), Fidelity()
 
     def extract(self, batch: Batch) -> tuple[Tensor, Output]:
@@ -23,7 +26,9 @@ class Objective(nn.Module):
         estimate, output = self.extract(batch)
         # A lone stranger is left to a detector, so that the mask never learns to erase a voice it is unsure of.
         weight = (~batch.absent * torch.where(batch.clean, 0.15, 1))[:, 0]  # decibels pull hard on tiny errors
-        return (weight * self.fidelity(estimate, batch.wanted, batch.mix)).mean() + self._recognition(batch, output)
+        by_ear = torch.where(batch.has_rival & batch.enrolled, 0.1, 1)[:, 0]  # more lets the other talker in
+        sound = self.fidelity(estimate, batch.wanted, batch.mix, by_ear)
+        return (weight * sound).mean() + self._recognition(batch, output)
 
     def scores(self, batch: Batch) -> dict[str, Tensor]:
         """SNR in dB of each clip, by kind of scene."""

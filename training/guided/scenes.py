@@ -15,6 +15,7 @@ from training.sounds.effects import (
     colour,
     during,
     gain,
+    log_uniform,
     low_pass,
     microphone,
     response,
@@ -58,9 +59,9 @@ class Scenes(Mixer[Batch]):
     def mix(self) -> Batch:
         clips, count, pool, varied = self.clips, self.enrolled, self.corpus.answers, self.varied
         enrolled = (torch.arange(clips) < count)[:, None]
-        has_rival = torch.where(enrolled, chance(0.58, clips), chance(0.3, clips))
+        has_rival = torch.where(enrolled, chance(0.64, clips), chance(0.3, clips))
         absent = has_rival & enrolled & chance(0.14, clips)
-        laughing = ~has_rival & torch.where(enrolled, chance(0.3, clips), chance(0.45, clips))
+        laughing = ~has_rival & torch.where(enrolled, chance(0.42, clips), chance(0.62, clips))
         nobody = ~has_rival & ~laughing & chance(0.06, clips)
 
         speaker, shift = pool.draw(clips), speech.new_people(clips, 0.8 * varied)
@@ -82,7 +83,9 @@ class Scenes(Mixer[Batch]):
 
         wanted, rival = _converse(wanted, rival, enrolled, has_rival & ~absent)
         sound = unit(colour(wordless(self.corpus.wordless, talkers, self.transform, varied=varied), curve))
-        wanted = colour(_interrupted(wanted, sound, laughing), None, echo) * ~(absent | nobody)
+        jingle = laughing & chance(0.3, clips)  # or whatever breaks into the talk would seem to be a person
+        wanted, event = _interrupted(wanted, torch.where(jingle, noise.roll(2, 0), sound), laughing)
+        wanted = colour(wanted + event * ~jingle, None, echo) * ~(absent | nobody)
         rival = colour(rival, None, response(rival_tail, uniform(-7, 16, clips, 1))) * has_rival
         wanted, rival = wanted + rival * ~enrolled, rival * enrolled  # with no voice given, everyone is wanted
 
@@ -104,6 +107,7 @@ class Scenes(Mixer[Batch]):
         own_rumble = below(wanted, 42, 10) * (~quiet & (~enrolled | mismatched))  # nothing says that it is wanted
         wanted, noise = wanted - own_rumble, noise + own_rumble
         wanted, noise = wanted + noise * (quiet & ~absent), noise * ~(quiet & ~absent)  # a studio's own floor stays
+        noise = noise + event * jingle
 
         band = narrow_band(clips, 0.12 * varied)
         own_band = torch.where(mismatched, narrow_band(clips, 0.2), band)[:count]
@@ -114,7 +118,7 @@ class Scenes(Mixer[Batch]):
         damage = (ceiling / (mix.abs() + 1e-9)).clamp(max=1) * started
         return Batch(
             mix * damage, wanted * damage, rival * damage, low_pass(own, own_band), speaker, band, own_band,
-            enrolled, has_rival, absent, quiet & ~(has_rival & enrolled), mismatched, laughing,
+            enrolled, has_rival, absent, quiet & ~(has_rival & enrolled) & ~jingle, mismatched, laughing & ~jingle,
         )  # fmt: skip
 
 
@@ -129,13 +133,13 @@ def _converse(first: Tensor, second: Tensor, enrolled: Tensor, both: Tensor) -> 
     return first, second * gain(torch.where(enrolled, rival_db, uniform(-22, 0, clips, 1)) * both)
 
 
-def _interrupted(talk: Tensor, sound: Tensor, chosen: Tensor) -> Tensor:
-    """In the chosen clips a wordless sound takes all or a part of the time, now and then with the talk going on."""
+def _interrupted(talk: Tensor, sound: Tensor, chosen: Tensor) -> tuple[Tensor, Tensor]:
+    """The two, where in the chosen clips the sound takes all or a part of the time, now and then over the talk."""
     clips = len(talk)
-    start, whole = uniform(-1, 2.5, clips, 1), chance(0.45, clips)
-    gate = torch.where(whole, 1, during(start, start.relu() + uniform(0.8, 3, clips, 1), SAMPLES)) * chosen
+    start, whole = uniform(-1, 3, clips, 1), chance(0.35, clips)
+    gate = torch.where(whole, 1, during(start, start.relu() + log_uniform(0.4, 3, clips, 1), SAMPLES)) * chosen
     over = chance(0.12, clips) & ~whole
-    return talk * (1 - gate * ~over) + sound * gate * gain(uniform(-9, 7, clips, 1) * ~whole)
+    return talk * (1 - gate * ~over), sound * gate * gain(uniform(-13, 7, clips, 1) * ~whole)
 
 
 def _intrusions(noise: Tensor, rival: Tensor, mismatched: Tensor) -> Tensor:

@@ -88,7 +88,7 @@ def background(pool: Pool, talkers: Tensor, *, varied: bool) -> Tensor:
     real = recorded(pool, clips, samples, varied=True)
     real = unit(colour(real, equaliser(clips, 8), room(clips, 0.25, (-5, 10))))
     choices = torch.cat([*made, real])
-    main = choices[torch.rand(clips).argsort()]
+    main = choices[torch.rand(len(choices) if clips < 24 else clips).argsort()[:clips]]  # real ones in any batch
     under = choices[torch.randint(len(choices), (clips,))].roll(samples // 2, 1)
     swell = gain(stretch(torch.randn(clips, 6), samples) * 6 * chance(0.2, clips))
     return unit(main * swell + under * gain(uniform(-20, 0, clips, 1)) * chance(0.55, clips))

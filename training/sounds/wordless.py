@@ -8,6 +8,7 @@ from torch.nn import functional
 
 from training.sounds.corpus import RATE, Pool
 from training.sounds.effects import (
+    below,
     blurred,
     chance,
     gain,
@@ -93,20 +94,23 @@ def whispers(speech: Tensor, transform: Transform) -> Tensor:
 
 
 def breaths(speech: Tensor, transform: Transform) -> Tensor:
-    """Panting and gasps, and sighs, which start with some voice."""
+    """Panting and gasps, and sighs, which start with some voice. Most blow on the microphone, and so rumble."""
     clips, samples = speech.shape
     envelopes = _vowels(_envelopes(speech, transform), 6)
-    steps = (log_uniform(0.6, 3, clips, 1) * (_wander(clips, 8, samples) * 0.2).exp()).cumsum(1) / RATE
+    steps = (log_uniform(0.45, 3, clips, 1) * (_wander(clips, 8, samples) * 0.2).exp()).cumsum(1) / RATE
     steps = steps + torch.rand(clips, 1)
     within = (steps.frac() / uniform(0.6, 0.95, clips, 1)).clamp(max=1)
     swell = torch.sin(math.pi * within ** log_uniform(0.35, 1.5, clips, 1)).relu() * gain(5 * _per_step(steps))
     pitch = log_uniform(110, 330, clips, 1) * torch.exp(-0.45 * within)
     voiced = unit(_through(_glottis(pitch), envelopes, transform)) * (0.6 - within).relu() * (_per_step(steps) > 0)
-    return swell * (_air(envelopes, samples, transform) + voiced * uniform(-4, 5, clips, 1).relu())
+    blast = unit(below(torch.randn(clips, samples), log_uniform(40, 350, clips, 1), uniform(1.2, 4, clips, 1)))
+    blast = blast * gain(uniform(-5, 28, clips, 1) + 3 * _wander(clips, 60, samples) + 5 * _per_step(steps + 9))
+    air = _air(envelopes, samples, transform) + blast * swell.clamp(max=1) * chance(0.6, clips)
+    return swell * (air + voiced * uniform(-4, 5, clips, 1).relu())
 
 
 def songs(speech: Tensor, transform: Transform) -> Tensor:
-    """Held and gliding notes, on vowels or on slowed words."""
+    """Held and gliding notes, on vowels or on slowed words. Some are hummed low, as by someone who is thinking."""
     clips, samples = speech.shape
     envelopes, time = _envelopes(speech, transform), seconds(samples)
     slow = (torch.arange(envelopes.shape[1]) / uniform(1.5, 5, clips, 1)).long()
@@ -114,13 +118,17 @@ def songs(speech: Tensor, transform: Transform) -> Tensor:
     level = (2 * words).logsumexp(-1, keepdim=True) / 2
     words = words - (level - level.amax(1, keepdim=True) + 2).relu() * 0.7
     envelopes = torch.where(chance(0.5, clips)[..., None], words, _vowels(envelopes, 5))
+    hummed = chance(0.25, clips)
+    nasal = (torch.linspace(0, RATE / 2, envelopes.shape[-1]) / log_uniform(250, 600, clips, 1)).pow(4).log1p()
+    envelopes = envelopes - (nasal.minimum(uniform(4, 8, clips, 1)) * hummed)[:, None] / 2
     beats = time * log_uniform(0.25, 4, clips, 1) + torch.rand(clips, 1) + 0.2 * _wander(clips, 6, samples) + 1
     semitones = _smoothed((3 * _per_step(beats)).round(), 1000) + _wander(clips, 24, samples) * uniform(
         0, 0.6, clips, 1
     )
     vibrato = torch.sin(2 * math.pi * time * uniform(4.5, 7, clips, 1) + _wander(clips, 6, samples))
     vibrato = vibrato * uniform(-0.4, 1.1, clips, 1).relu() * (1 + 0.3 * _wander(clips, 5, samples))
-    pitch = log_uniform(110, 620, clips, 1) * torch.exp2((semitones + vibrato) / 12)
+    centre = torch.where(hummed, log_uniform(85, 280, clips, 1), log_uniform(100, 620, clips, 1))
+    pitch = centre * torch.exp2((semitones + vibrato) * torch.where(hummed, 0.4, 1) / 12)
     hissing = stretch((envelopes[..., 110:].amax(-1) > envelopes[..., 4:60].amax(-1)).float(), samples)
     noise = hissing + gain(uniform(-38, -16, clips, 1))
     source = _glottis(pitch) * (1 - hissing) + torch.randn(clips, samples) * noise
@@ -164,9 +172,10 @@ def wordless(pool: Pool, speech: Tensor, transform: Transform, *, varied: bool) 
     recorded = unit(move_formants(pool.anywhere((pitch + drift).exp()), formants.exp(), transform))
     if not varied:
         return recorded
-    share = max(1, clips // 14)
-    parts = speech.repeat(7, 1)[: 7 * share].split(share)
+    share = max(1, round(clips / 14))
+    parts = speech.repeat(8, 1)[: 8 * share].split(share)
     made = [laughs(torch.cat(parts[:3]), recorded.repeat(3, 1)[: 3 * share], transform)]
-    made += [songs(torch.cat(parts[3:5]), transform), whispers(parts[5], transform), breaths(parts[6], transform)]
-    choices = unit(torch.cat([*made, recorded.flip(0)[: max(1, clips - 7 * share)]]))
+    made += [songs(torch.cat(parts[3:5]), transform), whispers(parts[5], transform)]
+    made += [breaths(torch.cat(parts[6:]), transform)]
+    choices = unit(torch.cat([*made, recorded.flip(0)[: max(1, clips - 8 * share)]]))
     return choices[torch.rand(len(choices)).argsort()[:clips]]

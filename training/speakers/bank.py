@@ -17,7 +17,8 @@ from unbabble.models.speaker.layout import STFT
 Batch = TypeVar("Batch")
 
 SPOKEN, VOCAL, NOISE = KINDS = range(3)
-RENDERED, KEPT = 28, 3000  # clips of one kind
+RENDERED, KEPT = 28, 6000  # clips of one kind
+SIZES = (0.0, -0.13, 0.13)  # nepers of pitch and formants, by which each person becomes three
 CROP = 128  # hops: 2 s, so that many frames lie near an edge, as all do in a stream
 ROOM_SHARE = 0.65, 0.45, 0.2
 
@@ -40,6 +41,8 @@ class BankMixer(Mixer[Batch]):
         """Add fresh sounds of this kind, each through a microphone and perhaps a room and a codec."""
         count, varied, pool = RENDERED, self.varied, self.corpus.answers if new_people else self.corpus.people
         people, shift = pool.draw(count), speech.new_people(count, 0.7 * new_people)
+        size = torch.randint(len(SIZES) if varied and not new_people else 1, (count,))
+        shift += torch.tensor(SIZES)[size, None]
         # People raise and lower their pitch from one remark to the next far more than readers do.
         shift[:, :1] += torch.randn(count, 1) * uniform(-0.04, 0.12, count, 1).relu() * varied
         sound = speech.levelled(speech.anyone(pool, people, shift, SAMPLES, self.transform))
@@ -50,6 +53,7 @@ class BankMixer(Mixer[Batch]):
             sound = torch.where(chance(0.5, count), alone, noises.background(self.corpus.noise, sound, varied=varied))
         echo = room(count, ROOM_SHARE[kind], (-9, 14), self.corpus.tails)
         (heard,) = coded(0.1, self.transform, unit(colour(sound, microphone(count, 3, 0.25), echo)))
+        people = people * len(SIZES) + size
         self._banks[kind].extend(map(Sound, self._powers(heard), speech.frame_power(sound, STFT.hop), people))
 
     def draw(self, kinds: Tensor, *, warp: float) -> Sound:

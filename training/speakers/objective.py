@@ -1,34 +1,31 @@
 """What training lowers: naming each talker from a clip and from a moment of it, and the detectors' error."""
 
 import numpy as np
+import soxr
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from training.layers import half_precision, norm
 from training.sounds.corpus import RATE, STORED_RATE, Pool
+from training.speakers.bank import SIZES
 from training.speakers.network import Network, maps_of
 from training.speakers.scenes import Batch
-from unbabble.models.guided.features import frame_embeddings
 from unbabble.models.speaker.layout import EMBEDDING
+from unbabble.models.speaker.network import listen
 
-SHARPNESS, MARGIN = 18, 0.12  # of the additive margin softmax (Wang and others, 2018)
+SHARPNESS, MARGIN = 22, 0.12  # of the additive margin softmax (Wang and others, 2018)
 MOMENT_FRAMES = 16
 LEAST_FRAMES = 15
 
 
 def first_centres(people: Pool) -> Tensor:
-    """A point for each person, from the guided network's own embedding.
-
-    Like voices then start near each other, which saves the thousands of steps that random points would take to sort.
-    """
+    """A point for each person at each size, from the shipped network. Random points take thousands of steps to sort."""
     means = []
     for start, length in zip(people.starts.tolist(), people.lengths.tolist(), strict=True):
-        audio = people.samples[start : start + min(length, 8 * STORED_RATE) : STORED_RATE // RATE].float().cpu().numpy()
-        means.append(frame_embeddings(audio, RATE).mean(axis=0))
-    centres = torch.from_numpy(np.stack(means))
-    left, spread, _ = torch.linalg.svd(centres - centres.mean(0), full_matrices=False)
-    return 0.1 * norm(functional.pad(left * spread**0.6, (0, EMBEDDING - len(spread))))
+        audio = people.samples[start : start + min(length, 5 * STORED_RATE)].float().cpu().numpy()
+        means += [listen(soxr.resample(audio, STORED_RATE * np.exp(size), RATE))[0].sum(axis=0) for size in SIZES]
+    return 0.1 * norm(torch.from_numpy(np.stack(means)))
 
 
 class Objective(nn.Module):

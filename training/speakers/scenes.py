@@ -26,9 +26,10 @@ class Batch:
 class Scenes(BankMixer[Batch]):
     def mix(self) -> Batch:
         clips = self.clips
-        self.render(SPOKEN, new_people=False)
-        if self.calls % 8 in (0, 4):
-            self.render(VOCAL if self.calls % 16 == 0 else NOISE, new_people=False)
+        if self.calls % 8:
+            self.render(SPOKEN, new_people=False)
+        else:
+            self.render(VOCAL if self.calls % 24 == 0 else NOISE, new_people=False)
         self.calls += 1
         first, second, sound, noise = (
             self.draw(torch.full((clips,), kind), warp=0 if kind == SPOKEN else 0.05)

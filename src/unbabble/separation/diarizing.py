@@ -50,7 +50,8 @@ def diarize_source(
             return found
         separation = by_place(setup, None, "auto")
         places, room = len(separation.shapes), separation.findings.kind == "room"
-        if speakers and places != speakers and room and places > 1:
+        # Like voices that take turns seem to be one person who moves.
+        if speakers and places != speakers and room and (places > 1 or found.alike):
             separation, places = by_place(setup, speakers, "auto"), speakers
         # A desk may put several people in one place, as a recorded call does with its far end.
         if places == 1 or places != (speakers or places) or (not room and len(found.people) > places):

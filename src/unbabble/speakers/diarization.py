@@ -26,6 +26,7 @@ SPEECH_FROM, OVERLAP_FROM = 0.5, 0.35
 LONGEST_PAUSE, SHORTEST_TURN = 7, 3  # steps
 LONGEST_SILENCE = 12  # steps within a turn, if nobody else speaks; the segmentation model spans these by itself
 NEIGHBOUR_STEPS, NEIGHBOUR_BONUS = 8, 0.05  # an overlap is likeliest to be with whoever speaks just before or after
+LAUGH_STEPS = 12  # from speech, within which a laugh or a breath is part of a turn
 LEAST_TO_MATCH = 1.0  # seconds
 CROWDED = 0.35  # the share of speech that is overlap
 
@@ -94,6 +95,11 @@ class Diarization:
         return bool(self.hearing.overlap.sum() > CROWDED * self.hearing.speech.sum() + 1)
 
     @property
+    def alike(self) -> bool:
+        """Whether the people are as good as one, as they may be where their number was given."""
+        return len(cluster(self.hearing.segments, self.hearing.models.speaker, None)) == 1
+
+    @property
     def changes(self) -> Floats:
         """How often the floor passes between each two people, either way."""
         order = self.nearest[self.active.any(axis=0)]
@@ -138,7 +144,8 @@ def with_matches(found: Diarization, voices: Mapping[str, Sample] | None) -> Dia
 def arrange(hearing: Hearing, seconds: float, count: int | None) -> Diarization:
     """From what was heard to people and their turns."""
     people, length = cluster(hearing.segments, hearing.models.speaker, count), len(hearing.speech)
-    steps = np.flatnonzero((hearing.speech > SPEECH_FROM) | hearing.laughing)
+    speech = hearing.speech > SPEECH_FROM
+    steps = np.flatnonzero(speech | hearing.laughing & dilated(speech, LAUGH_STEPS))
     if not people:
         nobody = np.zeros((0, length), np.float32)
         return Diarization(seconds, hearing, [], nobody > 0, np.zeros(length, np.intp), nobody)

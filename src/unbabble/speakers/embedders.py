@@ -25,7 +25,7 @@ NARROW_BANDS, NARROW_WORTH = ((60, 2000), (300, 3400)), np.float32(0.88)
 CAMPPLUS_THRESHOLDS = {
     "half_seconds": 0.7,
     "same": 0.55,
-    "chance": 0.3,
+    "chance": 0.4,
     "distinct": 0.12,
     "found": 0.45,
     "absent": 0.3,

@@ -12,7 +12,7 @@ from unbabble.dsp.resample import resample_blocks
 from unbabble.dsp.source import Source, spans
 from unbabble.models import pretrained
 from unbabble.models.speaker import network
-from unbabble.models.speaker.layout import EMBEDDING, FRAME, OVERLAP, RATE
+from unbabble.models.speaker.layout import EMBEDDING, FRAME, RATE
 from unbabble.speakers.embedders import Models, gathered, unit
 
 Steps = NDArray[np.intp]
@@ -26,7 +26,8 @@ SHORTEST, LONGEST, EMBEDDED = 10, 80, 44  # steps in a segment, and those of the
 CHANGE_STEPS, CHANGE = 14, 0.55  # the voice has changed where so many steps to each side are this far apart
 SEGMENTATION_SHARE = 0.7  # of the verdict on speech and overlap
 LAUGH_RADIUS, LAUGH_FROM = 5, 0.6
-OVERLAP_BIAS = -1.0  # the built-in network met far more overlap in training than conversations hold
+# For speech, overlap and wordless sound. Training had far more of the last two than conversations hold.
+DETECTOR_BIAS = np.array([0, -1, -1.5], np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +94,7 @@ def _hear_stretch(audio: Floats, origin: int, core: slice, models: Models) -> He
     by_step = audio.reshape(-1, STEP)
     audio = audio - np.repeat(by_step.mean(axis=1), STEP) if abs(audio.mean()) > audio.std() else audio  # an offset
     frames, logits = network.frames_of(audio)
-    logits = logits + np.float32(OVERLAP_BIAS) * (np.arange(logits.shape[1]) == OVERLAP)
+    logits = logits + DETECTOR_BIAS
     embeddings = frames[0::2] + frames[1::2]
     speech, overlap, wordless = 0.5 + 0.5 * np.tanh((logits[0::2] + logits[1::2]).T / 4)
     power = np.diff(by_step).var(axis=1)  # of the difference, which leaves out rumble

@@ -22,6 +22,7 @@ from unbabble.models.weights import Weights
 RUMBLE_BINS = 2  # up to 30 Hz, where nobody speaks
 RECENT_FRAMES = 50
 STEEPNESS = 4.0
+CLEAN = (-50, -44)  # dB removed, against what is kept: all of that stays, and none
 SURE_SHARE = 2 / 3  # of the guidance, where the voice is beyond doubt; all of it would cost some sibilants
 
 
@@ -72,6 +73,8 @@ class Keeper:
             kept = np.where(_power(other) > _power(kept), other, kept)
         removing = np.min(crowding, axis=0)[:, 0] if crowding else np.zeros(len(found), np.float32)
         self._rescue(np.ascontiguousarray(heard.spectra[:, first:]), kept, found[:, SPEECH].copy(), removing)
+        if self._lookahead:
+            _leave_clean(heard.spectra, kept)
         whole = at_full_width(spectra, first, kept, found, self._treble, self._lookahead)
         return Kept(whole, found[:, SPEECH], detectors, crowding, strangeness)
 
@@ -89,6 +92,14 @@ def _weigh(detectors: Floats, bias: Floats, state: Floats, lookahead: bool) -> t
         overlap = max(recent[t, 1] / recent[t, 0], detectors[t, OVERLAP] - np.float32(1)) + bias[t]
         followed[t, 0], strangeness[t, 0] = sigmoid(np.float32(STEEPNESS * overlap)), recent[t, 2] / recent[t, 0]
     return followed, strangeness
+
+
+def _leave_clean(spectra: Spectra, kept: Spectra) -> None:
+    """Where a whole stretch had next to nothing to remove, take that back too, so that clean speech stays as it is."""
+    rest = spectra[:, :, : kept.shape[2]] - kept
+    removed = 10 * np.log10((np.vdot(rest, rest).real + 1e-30) / (np.vdot(kept, kept).real + 1e-30))
+    if removed < CLEAN[1]:
+        kept += rest * np.float32(np.interp(removed, CLEAN, (1, 0)))
 
 
 def _power(spectra: Spectra) -> Floats:

@@ -16,11 +16,11 @@ from unbabble.models.guided.features import Guidance
 from unbabble.speakers import Diarization, diarize_source
 from unbabble.speakers.hearing import STEP_SECONDS
 
-TAIL_STEPS = 10  # a stranger's breath and echo, to each side of their speech
+TAIL_STEPS = 24  # a stranger's breath and echo, to each side of their speech
 GUARD_STEPS = 1  # kept to each side of a wanted person's speech
 DOUBT_STEPS, DOUBT = 4, -0.05  # a wanted person whose evidence comes this near the speaker's may be the speaker
 OVERLAP_WEIGHT = 0.5  # of the speaker models' word on overlap, beside the network's own
-SONG_STEPS, SONG_FROM = 24, 0.2  # a song has words, so it is wordless only now and then
+SONG_STEPS, SONG_FROM = 24, 0.1  # a song has words, so it is wordless only now and then
 OWN_SECONDS = 12  # of a person's turns, to guide the network with
 
 

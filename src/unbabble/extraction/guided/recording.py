@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 LONGEST, SHORTEST, CONTEXT, FADE = 16.0, 4.0, 1.0, 0.1  # seconds
 STRETCH_SAMPLES = 1_000_000  # over all channels; keeps memory level at high rates
 STRETCHES_AT_ONCE = 4  # each needs about 60 MB
-VETO_FRAMES, UNDER_STRANGER = 10, -1.5  # to each side; and the veto where two speak at once
+VETO_FRAMES, UNDER_STRANGER = 10, -2.5  # to each side; and the veto where two speak at once
 AGREEMENT = 0.7  # the share of a recording's speech that must go, for a voice to be called absent
 
 

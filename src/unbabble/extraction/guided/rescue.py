@@ -1,8 +1,8 @@
-"""Puts back the sounds of people that the guided network takes for noise: laughs, song, shouts, whispers.
+"""Puts back the sounds of people that the guided network was unsure of and removed: breaths, shouts, some song.
 
-A second, small network says whether a sound is a person's. Its word counts for more where the sound stands out from the
-noise that lay under the speech nearby, and for less where it does not, as with a siren that goes on and on. What is put
-back is cleaned of steady noise only.
+A second, small network says whether a sound is a person's. Its word counts for more where the guided network was in
+doubt, and where the sound stands out from the noise that lay under the speech nearby. It counts for less where it does
+not, as with a siren that goes on and on. What is put back is cleaned of steady noise only.
 """
 
 import numpy as np
@@ -21,7 +21,13 @@ STANDS_OUT = 11.0  # dB over that noise, at one standard deviation above its mea
 DECIBELS_PER_LOGIT, LEAST_BIAS, MOST_BIAS = 2.0, -8.0, 0.5
 HOPELESS = -3.5  # a bias that hardly any sound overcomes, so that the detector need not run
 OVERSUBTRACTION, LEAST_GAIN = 3.0, 0.12
-STEEPNESS = 3.0
+# The guided network's doubt adds to the logit, from where it grants someone's presence about a fifth.
+DOUBT_WEIGHT, DOUBT_FROM, DOUBT_RANGE = 2.0, -1.5, (0.02, 0.6)
+SURELY_NOISE = -3.2  # the wordless logit under which the second network's word counts threefold
+CLEAR_SPEECH = 1.0  # its logit from which it heard words, and so removed what lay under them
+NO_PERSON, SURE_SPEECH = -2.6, 3.5  # the two networks' logits under which a loud sound goes
+STEEPNESS = 5.0
+STREAM_BIAS = np.float32(-1.8)  # the causal network keeps more by itself
 WINDOW_FRAMES, LOOK_FRAMES = 64, 6  # in a stream, the detector hears so many frames, so often
 
 
@@ -45,6 +51,10 @@ class Rescue:
     def __call__(self, spectra: Spectra, kept: Spectra, speech: Floats, crowding: Floats) -> None:
         """Change `kept` in place. `speech` is the network's logit, and `crowding` how far it is removing a talker."""
         bias, talk, fallen = _weigh(spectra, kept, speech, *self._states, self._lookahead)
+        stands_out = bias > 0
+        bias = _with_doubt(bias, talk, speech, crowding)
+        if not self._lookahead:
+            bias += STREAM_BIAS
         worth_asking = (bias > HOPELESS) & fallen
         if self._lookahead:
             if not worth_asking.any():
@@ -55,6 +65,8 @@ class Rescue:
             logits = self._look(spectra, bool(worth_asking[0]))
         limits = self._limits["person"], self._limits["wordless"]
         weights = _weights(logits[: len(bias)], bias, np.maximum(talk, crowding), *limits)
+        if self._lookahead:
+            _take_noise(kept, logits, speech, stands_out)
         _restore(spectra, kept, weights, self._noise, self._power, self._lookahead)
 
     def _look(self, frame: Spectra, worth_asking: bool) -> Floats:
@@ -105,13 +117,30 @@ def _weigh(
     return bias, talk[:, 0].copy(), fallen
 
 
+def _take_noise(kept: Spectra, logits: Floats, speech: Floats, stands_out: np.ndarray) -> None:
+    """The other way round: a loud sound that is surely no person's goes, where the guided network let it by in doubt."""
+    sure = np.clip(2 * (NO_PERSON - logits[: len(speech), PERSON]), 0, 1) * np.clip(SURE_SPEECH - speech, 0, 1)
+    kept *= (1 - sure * stands_out)[:, None]
+
+
+@kernel
+def _with_doubt(bias: Floats, talk: Floats, speech: Floats, crowding: Floats) -> Floats:
+    for t in range(len(bias)):
+        share = min(max(talk[t], DOUBT_RANGE[0]), DOUBT_RANGE[1])
+        doubt = DOUBT_WEIGHT * (1 - crowding[t]) * (np.log(share / (1 - share)) - DOUBT_FROM)
+        doubt = min(doubt, max(0, doubt - DOUBT_WEIGHT * (MOST_BIAS - bias[t])))  # only for what stands out
+        bias[t] += doubt - DOUBT_WEIGHT * max(0, speech[t] - CLEAR_SPEECH)
+    return bias
+
+
 @kernel
 def _weights(logits: Floats, bias: Floats, talk: Floats, person_from: float, wordless_from: float) -> Floats:
     """Amid talk there is always a person, so only a wordless sound counts there."""
     weights = np.empty(len(bias), np.float32)
     for t in range(len(bias)):
         anyone = logits[t, PERSON] - person_from - 8 * max(0, talk[t] - 0.2)
-        weights[t] = sigmoid(np.float32(STEEPNESS * (max(anyone, logits[t, WORDLESS] - wordless_from) + bias[t])))
+        wordless = logits[t, WORDLESS] - wordless_from + 2 * min(0, logits[t, WORDLESS] - SURELY_NOISE)
+        weights[t] = sigmoid(np.float32(STEEPNESS * (max(anyone, wordless) + bias[t])))
     return weights
 
 

@@ -20,6 +20,7 @@ from unbabble.separation.room.speech import speech_features
 MOST_COUNTED = 6  # or as many as there are microphones
 LONGEST_FRAMES = 940  # 30 s, as in the longest scenes that the weights know
 LEAST_GAIN = 0.005  # of log likelihood per onset; less is chance
+TIE = 0.25  # of log chance, within which the fewer voices win
 SYLLABLE_FRAMES = 15
 ECHO_FRAMES = 4  # by which an echo may follow its voice
 WEIGHTS_PATH = Path(__file__).with_name("counting.npz")  # with the features' names, and the embeddings' hash
@@ -30,7 +31,8 @@ Features = Mapping[str, float]
 def count_voices(mix: Floats) -> Floats:
     """`find_activity` for an unknown number of voices."""
     rising, features = gather_features(mix)
-    return rising[int(log_chances(features, shipped_weights()).argmax())].activity
+    chances = log_chances(features, shipped_weights())
+    return rising[int(np.argmax(chances > chances.max() - TIE))].activity
 
 
 def gather_features(mix: Floats) -> tuple[list[Classes], list[Features]]:
