@@ -11,7 +11,7 @@ from training.export import stored, write
 from training.recipe import RUNS
 from training.reference import write_reference
 from training.sounds import corpus
-from training.speakers.narrow_bands import ignore_narrow_bands
+from training.speakers.narrow_bands import find_narrow_ways
 from training.train import Trainer
 
 parser = argparse.ArgumentParser("python -m training", description=__doc__)
@@ -32,7 +32,7 @@ if chosen := [run for run in RUNS if run.name in arguments.names]:
         trainer = Trainer(replace(run, clips=arguments.clips or run.clips), *sides, arguments.runs)
         trainer.train(arguments.steps or run.steps)
         if run.name == "speaker":
-            ignore_narrow_bands(trainer.network, sides[0].people)
+            find_narrow_ways(trainer.network, sides[0].people)
         write(run.path, stored(trainer.network.state_dict()))
         write_reference(trainer.network, run.path)
 if arguments.thresholds:

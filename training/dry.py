@@ -31,7 +31,7 @@ from training.sounds.wordless import wordless
 from unbabble.models.guided.weights import weights_path
 
 EARLY = 0.05  # seconds
-DENOISED = 4  # one clip in this many has been through `extract`
+DENOISED = 2  # one clip in this many has been through `extract`
 
 
 @dataclass
@@ -72,7 +72,7 @@ class Scenes(Mixer[Batch]):
         scale = 1 / rms(heard).clamp(min=0.3)
         noisy = (torch.arange(clips) < max(1, clips // DENOISED))[:, None]
         level = torch.where(chance(0.3, clips), uniform(12, 35, clips, 1), uniform(35, 80, clips, 1))
-        noise = unit(noise) * gain(-torch.where(noisy, uniform(3, 20, clips, 1), level))
+        noise = unit(noise) * gain(-torch.where(noisy, uniform(4, 17, clips, 1), level))
         band = narrow_band(clips, 0.08 * varied)
         return Batch(low_pass(heard * scale + noise, band), low_pass(wanted * scale + noise * ~noisy, band), band, dry)
 

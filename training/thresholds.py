@@ -14,11 +14,11 @@ THRESHOLDS: dict[str, dict[str, float]] = {
     "speaker": {  # cosines, but for the first and the veto
         "half_seconds": 0.5,  # so much speech gives an embedding that is half noise
         "same": 0.93,  # two clusters of one recording are one person
-        "chance": 0.6,  # over the root of their seconds, added to their likeness first
+        "chance": 0.7,  # over the root of their seconds, added to their likeness first
         "distinct": 0.1,  # a brief voice is a person of their own
         "two_people": 0.35,  # two clusters of a sample are surely not
         "found": 0.66,  # a person is the one in a sample
-        "absent": 0.29,  # or is not
+        "absent": 0.32,  # or is not
         "lead": 0.12,  # by which a person outdoes those whom they talk with
         "veto": -3.5,  # the guided network's logit of a stranger, under which nobody is silenced
         "live_absent": 0.27,  # the last second of a stream is not the person in a sample

@@ -1,4 +1,4 @@
-"""On a telephone everybody's embedding moves the same way, so that all sound alike. This takes those ways out."""
+"""On a telephone everybody's embedding moves the same way, so that all sound alike. This finds those ways."""
 
 import numpy as np
 import soxr
@@ -14,12 +14,12 @@ PEOPLE, SAMPLES = 200, 96 * 512
 
 @torch.no_grad()
 @torch.compiler.set_stance("force_eager")
-def ignore_narrow_bands(network: Network, people: Pool) -> None:
-    """Project the embeddings off the mean of each narrow band's, in the layer that makes them."""
+def find_narrow_ways(network: Network, people: Pool) -> None:
+    """Store an orthonormal basis of each narrow band's mean embedding, for `listen` to take out."""
     starts = people.starts[np.linspace(0, len(people.starts) - 2, PEOPLE).astype(int)].tolist()
     stored = [people.samples[start:][: SAMPLES * STORED_RATE // RATE].float().cpu().numpy() for start in starts]
     spectra = np.fft.rfft([soxr.resample(audio, STORED_RATE, RATE) for audio in stored])
-    hertz, layer = np.fft.rfftfreq(SAMPLES, 1 / RATE) + 1, network.cpu().describe
+    hertz, network = np.fft.rfftfreq(SAMPLES, 1 / RATE) + 1, network.cpu()
 
     def mean(low: float, high: float) -> Tensor:
         gains = ((1 + (low / hertz) ** 12) * (1 + (hertz / high) ** 60)) ** -0.5
@@ -27,6 +27,4 @@ def ignore_narrow_bands(network: Network, people: Pool) -> None:
         voices = torch.cat([network(maps_of(MelPowers()(some)))[0].sum(1) for some in clips])
         return torch.nn.functional.normalize(voices).mean(0)
 
-    ways = torch.linalg.qr(torch.stack([mean(*band) for band in BANDS], 1))[0]
-    layer.weight -= ways @ (ways.T @ layer.weight)
-    layer.bias -= ways @ (ways.T @ layer.bias)
+    network.narrow_ways = torch.linalg.qr(torch.stack([mean(*band) for band in BANDS], 1))[0].T.contiguous()

@@ -48,6 +48,8 @@ class Network(nn.Module):
         self.gather = nn.Linear(size.BANDS * size.BAND_SUMMARY, width)
         self.blocks = nn.Sequential(*(Block(dilation, True, width, hidden) for dilation in dilations))
         self.describe = None if small else nn.Linear(width, size.EMBEDDING)
+        if not small:
+            self.register_buffer("narrow_ways", torch.zeros(3, size.EMBEDDING))  # see `narrow_bands`
         self.detect = nn.Linear(width, len(size.DETECTORS))
 
     def forward(self, maps: Tensor) -> tuple[Tensor | None, Tensor]:

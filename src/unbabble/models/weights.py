@@ -39,5 +39,5 @@ class Weights:
                 raise RuntimeError(f"{path.name} was trained with other sizes than those in {layout.__name__}")
             names = [key.removesuffix(".levels") for key in stored if key.endswith(".levels")]
             layers = {name: pack(stored[f"{name}.levels"], *stored[f"{name}.affine"]) for name in names}
-            arrays = {key: stored[key] for key in stored if key.endswith(("taps", "place"))}
+            arrays = {key: stored[key] for key in stored if key.endswith(("taps", "place", "ways"))}
         return cls(settings["lookahead"], layers, arrays, settings["thresholds"])

@@ -118,7 +118,7 @@ def _weigh(
 
 
 def _take_noise(kept: Spectra, logits: Floats, speech: Floats, stands_out: np.ndarray) -> None:
-    """The other way round: a loud sound that is surely no person's goes, where the guided network let it by in doubt."""
+    """The reverse: a loud sound that is surely no person's goes, where the guided network let it by in doubt."""
     sure = np.clip(2 * (NO_PERSON - logits[: len(speech), PERSON]), 0, 1) * np.clip(SURE_SPEECH - speech, 0, 1)
     kept *= (1 - sure * stands_out)[:, None]
 

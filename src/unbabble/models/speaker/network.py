@@ -15,6 +15,7 @@ from unbabble.models.speaker.layout import BANDS, FRAME, HOPS, LEVEL_HOPS, SPEEC
 from unbabble.models.weights import Weights
 
 MELS = layout.mel_bank()
+MIDDLE, TREBLE, NARROW = slice(32, 68), slice(78, None), 2e-4  # mels from 1 to 3.4 kHz and from 4.5; their ratio
 NEARBY_HOPS = 64  # to each side: as much as a clip in training held
 
 
@@ -73,7 +74,10 @@ def listen(audio: Floats) -> tuple[Floats, Floats, Floats]:
     """
     weights, small, power = shipped(), shipped("presence"), _powers(audio)
     x, maps = _trunk(weights, _maps(power, quick=True)), _maps(power)
-    return dense(x, weights.layers["describe"], NORMED), _detectors(weights, x), _detectors(small, _trunk(small, maps))
+    embeddings, spectrum = dense(x, weights.layers["describe"], NORMED), power.mean(axis=0)
+    if spectrum[TREBLE].sum() < NARROW * spectrum[MIDDLE].sum():  # or everybody on a telephone would sound alike
+        embeddings -= embeddings @ (ways := weights.arrays["narrow_ways"]).T @ ways
+    return embeddings, _detectors(weights, x), _detectors(small, _trunk(small, maps))
 
 
 def presence(audio: Floats) -> Floats:
