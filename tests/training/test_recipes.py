@@ -51,7 +51,10 @@ def test_two_steps_move_the_weights_and_a_rerun_resumes(run, recordings, tmp_pat
     after = resumed.network.state_dict()
     assert resumed.done == 2
     assert all(weight.isfinite().all() for weight in after.values())
-    assert np.mean([not torch.equal(before[name], after[name]) for name in after]) > 0.8
+    moved = {name: not torch.equal(before[name], after[name]) for name in after}
+    learning = {name for name, weight in resumed.network.named_parameters() if weight.requires_grad}
+    assert np.mean([moved[name] for name in learning]) > 0.8
+    assert not any(moved[name] for name in moved.keys() - learning)
     assert {name for name in np.load(run.path) if name != "settings"} == set(export.stored(after))
 
 
